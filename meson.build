@@ -1,0 +1,45 @@
+project('sbx-exec', 'cpp',
+  version: '0.1.0',
+  license: 'MIT',
+  meson_version: '>=0.61',
+  default_options: [
+    'cpp_std=c++20', 'buildtype=plain', 'optimization=2', 'warning_level=2', 'b_pie=true',
+    'unity_size=64',
+  ])
+
+cxx = meson.get_compiler('cpp')
+sanitized = get_option('b_sanitize') != 'none'
+
+add_project_arguments(cxx.get_supported_arguments(
+  '-Wshadow', '-Wconversion', '-Wno-sign-conversion', '-Wformat=2',
+  '-Wno-missing-field-initializers', '-fstack-protector-strong', '-fstack-clash-protection',
+  '-fcf-protection', '-mbranch-protection=standard', '-ftrivial-auto-var-init=zero',
+  '-ffunction-sections', '-fdata-sections', '-D_GLIBCXX_ASSERTIONS'), language: 'cpp')
+if get_option('optimization') != '0' and not sanitized
+  add_project_arguments('-U_FORTIFY_SOURCE', '-D_FORTIFY_SOURCE=2', language: 'cpp')
+endif
+add_project_link_arguments('-Wl,-z,relro,-z,now,-z,noexecstack', '-Wl,--gc-sections',
+  language: 'cpp')
+
+# Dynamic linking would cost a third of the start-up, and the exporter runs in an empty root.
+static_pie = sanitized ? [] : ['-static-pie']
+
+seccomp_dep = dependency('libseccomp', version: '>=2.5.0', static: true)
+capng_dep = dependency('libcap-ng', static: true)
+nettle_dep = dependency('nettle', static: true)
+json_dep = dependency('nlohmann_json')
+# Distributions ship no static archive of these two, so each is compiled from its headers.
+fmt_dep = dependency('fmt').partial_dependency(includes: true)
+toml_dep = dependency('tomlplusplus').partial_dependency(includes: true)
+
+# Turns files into `std::string_view sbx::embedded::NAME()` functions; see the script.
+embed = find_program('tools/embed.py')
+
+subdir('src')
+
+sbx_exec = executable('sbx-exec', 'src/main.cpp',
+  dependencies: [cli_dep, get_option('test_hooks') ? hooks_on_dep : hooks_off_dep],
+  link_args: static_pie,
+  install: true)
+
+subdir('tests')

@@ -1,0 +1,192 @@
+#include "base/files.hpp"
+
+#include <dirent.h>
+#include <linux/openat2.h>
+#include <poll.h>
+#include <sys/sendfile.h>
+#include <sys/syscall.h>
+
+#include <algorithm>
+#include <array>
+#include <climits>
+#include <cstdlib>
+
+#include "base/failure.hpp"
+
+namespace sbx {
+namespace {
+
+Fd open_resolving(int directory, const std::string& path, int flags, mode_t mode,
+                  std::uint64_t resolve) {
+  const open_how how{
+      .flags = static_cast<std::uint64_t>(flags | O_CLOEXEC), .mode = mode, .resolve = resolve};
+  return Fd(syscall(SYS_openat2, directory, path.c_str(), &how, sizeof how));
+}
+
+template <typename Read>
+std::optional<std::string> read_to_end(std::size_t limit, Read read_at) {
+  std::string content;
+  std::array<char, 4096> chunk{};
+  while (content.size() < limit) {
+    const std::size_t wanted = std::min(chunk.size(), limit - content.size());
+    const ssize_t count = TEMP_FAILURE_RETRY(read_at(chunk.data(), wanted, content.size()));
+    if (count < 0) return std::nullopt;
+    if (count == 0) break;
+    content.append(chunk.data(), count);
+  }
+  return content;
+}
+
+}  // namespace
+
+Fd try_open(int directory, const std::string& path, int flags, mode_t mode) {
+  return Fd(openat(directory, path.c_str(), flags | O_CLOEXEC | O_NOCTTY, mode));
+}
+
+Fd open_file(int directory, const std::string& path, int flags, mode_t mode) {
+  Fd file = try_open(directory, path, flags, mode);
+  check(file.get(), "open {}", path);
+  return file;
+}
+
+Fd try_open_without_links(int directory, const std::string& path, int flags, mode_t mode) {
+  return open_resolving(directory, path, flags, mode, RESOLVE_NO_SYMLINKS);
+}
+
+Fd try_open_beneath(int directory, const std::string& path, int flags, mode_t mode) {
+  return open_resolving(directory, path, flags, mode, RESOLVE_NO_SYMLINKS | RESOLVE_BENEATH);
+}
+
+FileStatus status_of(int descriptor) {
+  FileStatus status{};
+  check(fstat(descriptor, &status), "examine a file");
+  return status;
+}
+
+std::optional<FileStatus> try_status(int directory, const std::string& path, int flags) {
+  FileStatus status{};
+  if (fstatat(directory, path.c_str(), &status, flags) < 0) return std::nullopt;
+  return status;
+}
+
+std::optional<std::string> try_read_link(int directory, const std::string& path) {
+  std::array<char, PATH_MAX> target{};
+  const ssize_t length = readlinkat(directory, path.c_str(), target.data(), target.size());
+  if (length < 0) return std::nullopt;
+  return std::string(target.data(), length);
+}
+
+std::optional<std::string> try_real_path(const std::string& path) {
+  std::array<char, PATH_MAX> resolved{};
+  if (realpath(path.c_str(), resolved.data()) == nullptr) return std::nullopt;
+  return resolved.data();
+}
+
+std::size_t read_up_to(int descriptor, std::span<char> buffer) {
+  std::size_t filled = 0;
+  while (filled < buffer.size()) {
+    const ssize_t count = check(
+        TEMP_FAILURE_RETRY(read(descriptor, &buffer[filled], buffer.size() - filled)), "read");
+    if (count == 0) break;
+    filled += count;
+  }
+  return filled;
+}
+
+std::optional<std::string> try_read_file(int directory, const std::string& path,
+                                         std::size_t limit) {
+  const Fd file = try_open(directory, path, O_RDONLY);
+  if (!file) return std::nullopt;
+  return read_to_end(limit, [&](char* into, std::size_t size, std::size_t /*offset*/) {
+    return read(file.get(), into, size);
+  });
+}
+
+std::optional<std::string> try_reread(int descriptor, std::size_t limit) {
+  return read_to_end(limit, [&](char* into, std::size_t size, std::size_t offset) {
+    return pread(descriptor, into, size, static_cast<off_t>(offset));
+  });
+}
+
+bool try_write_all(int descriptor, std::string_view bytes) {
+  while (!bytes.empty()) {
+    const ssize_t count = TEMP_FAILURE_RETRY(write(descriptor, bytes.data(), bytes.size()));
+    if (count >= 0) {
+      bytes.remove_prefix(count);
+    } else if (errno == EAGAIN) {  // the caller may hand us a non-blocking stream
+      pollfd writable{.fd = descriptor, .events = POLLOUT};
+      poll(&writable, 1, -1);
+    } else {
+      return false;
+    }
+  }
+  return true;
+}
+
+void write_all(int descriptor, std::string_view bytes, std::string_view what) {
+  check(try_write_all(descriptor, bytes) ? 0 : -1, "write {}", what);
+}
+
+bool try_write_setting(int directory, const std::string& path, std::string_view value) {
+  const Fd file = try_open(directory, path, O_WRONLY);
+  return file && try_write_all(file.get(), value);
+}
+
+void write_setting(int directory, const std::string& path, std::string_view value) {
+  check(try_write_setting(directory, path, value) ? 0 : -1, "write {}", path);
+}
+
+void copy_range(int source, std::uint64_t offset, std::uint64_t length, int destination,
+                std::string_view what) {
+  auto position = static_cast<off_t>(offset);
+  while (length > 0) {
+    const ssize_t count = check(
+        TEMP_FAILURE_RETRY(sendfile(destination, source, &position, length)), "write {}", what);
+    if (count == 0) fail("cannot write {}: its source ended early", what);
+    length -= count;
+  }
+}
+
+void make_directories(int directory, const std::string& path, mode_t mode) {
+  if (mkdirat(directory, path.c_str(), mode) == 0 || errno == EEXIST) return;
+  const std::size_t slash = path.find_last_of('/');
+  if (errno == ENOENT && slash != std::string::npos && slash > 0) {
+    make_directories(directory, path.substr(0, slash), mode);
+    if (mkdirat(directory, path.c_str(), mode) == 0 || errno == EEXIST) return;
+  }
+  check(-1, "create the directory {}", path);
+}
+
+std::vector<DirectoryEntry> list_directory(int directory) {
+  std::vector<DirectoryEntry> entries;
+  alignas(dirent64) std::array<char, 8192> records{};
+  check(lseek(directory, 0, SEEK_SET), "list a directory");
+  while (const ssize_t size =
+             check(getdents64(directory, records.data(), records.size()), "list a directory")) {
+    for (ssize_t offset = 0; offset < size;) {
+      const auto* record = reinterpret_cast<const dirent64*>(&records[offset]);
+      const std::string_view name = record->d_name;
+      if (name != "." && name != "..") entries.push_back({std::string(name), record->d_type});
+      offset += record->d_reclen;
+    }
+  }
+  std::ranges::sort(entries, {}, &DirectoryEntry::name);
+  return entries;
+}
+
+Pipe make_pipe() {
+  std::array<int, 2> ends{};
+  check(pipe2(ends.data(), O_CLOEXEC), "create a pipe");
+  return {Fd(ends[0]), Fd(ends[1])};
+}
+
+bool wait_readable(int descriptor, Nanoseconds deadline) {
+  pollfd readable{.fd = descriptor, .events = POLLIN};
+  for (;;) {
+    const timespec timeout = to_timespec(deadline - now());
+    const int ready = ppoll(&readable, 1, &timeout, nullptr);
+    if (ready >= 0 || errno != EINTR) return check(ready, "wait for a descriptor") > 0;
+  }
+}
+
+}  // namespace sbx

@@ -1,0 +1,21 @@
+// Places where a test build misbehaves on request. The shipped binary links hooks_off.cpp, in
+// which they do nothing and nothing can ask.
+#pragma once
+
+#include <string_view>
+
+namespace sbx::hooks {
+
+bool available();
+
+// Whether SBX_TEST_FAULT, a comma-separated list, names `step`.
+bool faulty(std::string_view step);
+
+// Throws if `step` is named. `STEP:kill` kills the calling process there, and `STEP:stop` stops it.
+void reach(std::string_view step);
+
+// Whether SBX_TEST_WEAKEN names `layer`: seccomp, readonly, capabilities, limits, exporter,
+// landlock or netns.
+bool weakened(std::string_view layer);
+
+}  // namespace sbx::hooks

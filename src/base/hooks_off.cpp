@@ -1,0 +1,10 @@
+#include "base/hooks.hpp"
+
+namespace sbx::hooks {
+
+bool available() { return false; }
+bool faulty(std::string_view /*step*/) { return false; }
+void reach(std::string_view /*step*/) {}
+bool weakened(std::string_view /*layer*/) { return false; }
+
+}  // namespace sbx::hooks

@@ -1,0 +1,27 @@
+// What the command line asks of one run.
+#pragma once
+
+#include <string>
+#include <vector>
+
+namespace sbx {
+
+struct RunRequest {
+  std::string profile = "default";
+  std::vector<std::string> settings;     // --set
+  std::vector<std::string> inputs;       // --in
+  std::vector<std::string> read_only;    // --ro
+  std::vector<std::string> exports;      // --export
+  std::vector<std::string> environment;  // --env
+  std::string destination = "out";
+  std::string report;
+  std::string backend = "namespace";
+  std::string bundle;
+  bool strict = false;
+  bool dry_run = false;
+  bool quiet = false;
+  bool verbose = false;
+  std::vector<std::string> command;
+};
+
+}  // namespace sbx

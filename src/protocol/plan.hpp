@@ -1,0 +1,114 @@
+// Everything that one attempt will do, decided before anything is created and never changed after.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "base/clock.hpp"
+#include "protocol/export_rules.hpp"
+
+namespace sbx {
+
+constexpr unsigned kJobId = 10001;
+constexpr unsigned kExporterId = 20002;
+
+// One entry of the job's read-only root. Missing parents are made as empty directories. The sandbox
+// adds its own: /in, /out, /scratch, /tmp, /dev and /proc. Entries may lie below /tmp.
+struct RootEntry {
+  enum class Kind {
+    kDirectory,
+    kFile,  // `value` is its content
+    kLink,  // `value` is its target
+    kBind,  // `value` is a host path without links, a file or a directory; bound read-only
+  };
+  Kind kind;
+  std::string path;  // absolute, and through no link of the job's root
+  std::string value;
+};
+
+// A regular file that is copied to /in.
+struct Input {
+  std::string name;    // relative to /in
+  std::string source;  // absolute, without links
+  std::uint64_t size = 0;
+  bool executable = false;
+  bool linked = true;  // whether /out/NAME is planted as a link to it
+  // The file that was chosen. Staging refuses another, and delivery does not replace it.
+  std::uint64_t device = 0;
+  std::uint64_t inode = 0;
+};
+
+struct Limits {
+  enum class Overflow { kStop, kTruncate };
+  enum class Enforcement { kAuto, kCgroup, kMonitor };
+
+  Nanoseconds wall = 0;
+  Nanoseconds cpu_time = 0;
+  Nanoseconds process_cpu_time = 0;
+  std::uint64_t cpus = 0;  // in a Plan, no more than the caller's affinity holds
+  std::uint64_t memory = 0;
+  std::uint64_t tasks = 0;
+  std::uint64_t open_files = 0;
+  std::uint64_t file_size = 0;
+  std::uint64_t scratch = 0;
+  std::uint64_t scratch_inodes = 0;
+  std::uint64_t out = 0;
+  std::uint64_t out_inodes = 0;
+  std::uint64_t stdout_bytes = 0;
+  std::uint64_t stderr_bytes = 0;
+  Overflow on_overflow = Overflow::kStop;
+  Enforcement enforcement = Enforcement::kAuto;
+};
+
+// The [lifecycle] table.
+struct Budgets {
+  enum class WhenBusy { kWait, kRefuse };
+
+  std::uint64_t slots = 0;
+  WhenBusy when_busy = WhenBusy::kWait;
+  Nanoseconds max_wait = 0;
+  Nanoseconds setup = 0;
+  Nanoseconds stop = 0;
+  Nanoseconds exporting = 0;
+  Nanoseconds cleanup = 0;
+  Nanoseconds deadline = 0;
+};
+
+// Compiled BPF programs.
+struct SyscallFilters {
+  std::string with_cgroup;
+  std::string with_monitor;  // also closes the ways to hold memory that the monitor cannot see
+};
+
+// What /proc shows beside the job's own processes.
+enum class ProcView {
+  kProcesses,  // nothing
+  kMachine,    // cpuinfo, meminfo, stat, uptime and loadavg of a machine the size of the limits
+};
+
+struct Plan {
+  std::string executable;  // the path to execute inside the sandbox
+  std::vector<std::string> arguments;
+  std::vector<std::string> environment;  // NAME=VALUE
+
+  std::vector<RootEntry> root;  // applied in order
+  ProcView proc_view = ProcView::kProcesses;
+  std::vector<Input> inputs;                   // sorted by name
+  std::vector<std::string> input_directories;  // relative to /in, parents first; planted in /out too
+  bool executable_scratch = false;             // of /scratch, /tmp, /dev/shm and /out
+
+  bool execute_anything = false;
+  std::vector<std::string> executables;  // otherwise: files and directories, as the job names them
+  SyscallFilters filters;
+
+  Limits limits;
+  Budgets budgets;
+  bool strict = false;
+
+  ExportRules export_rules;
+  std::string destination;                   // as the caller wrote it
+  std::vector<std::string> protected_files;  // the profile's files: delivery never replaces them
+};
+
+}  // namespace sbx

@@ -1,0 +1,4 @@
+state_deps = [protocol_dep, json_dep]
+state_lib = static_library('state',
+  dependencies: state_deps)
+state_dep = declare_dependency(link_with: state_lib, dependencies: state_deps)

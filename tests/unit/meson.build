@@ -1,0 +1,20 @@
+catch_dep = dependency('catch2', required: get_option('tests'))
+if not catch_dep.found()
+  subdir_done()
+endif
+
+unit_main = declare_dependency(
+  link_with: static_library('unit_main', 'main.cpp', dependencies: catch_dep,
+    override_options: ['optimization=0'], cpp_args: '-U_FORTIFY_SOURCE', build_by_default: false),
+  dependencies: [catch_dep, hooks_off_dep])
+
+# Folder of src/ -> what its tests link, and their files.
+unit_suites = {}
+
+unit_suites += {'base': [base_dep, files('base/glob_test.cpp', 'base/text_test.cpp')]}
+
+foreach name, suite : unit_suites
+  test(name, executable(name + '_test', suite[1], dependencies: [unit_main, suite[0]],
+    override_options: ['optimization=0'], cpp_args: '-U_FORTIFY_SOURCE', build_by_default: false),
+    timeout: 120)
+endforeach
