@@ -35,7 +35,17 @@ toml_dep = dependency('tomlplusplus').partial_dependency(includes: true)
 # Turns files into `std::string_view sbx::embedded::NAME()` functions; see the script.
 embed = find_program('tools/embed.py')
 
-subdir('src')
+# One static library per folder: what a role may call is what its library depends on.
+source_root = include_directories('src')
+subdir('src/base')
+subdir('src/protocol')
+subdir('seccomp')
+subdir('src/sandbox')
+subdir('src/exporter')
+subdir('src/policy')
+subdir('src/state')
+subdir('src/launcher')
+subdir('src/cli')
 
 sbx_exec = executable('sbx-exec', 'src/main.cpp',
   dependencies: [cli_dep, get_option('test_hooks') ? hooks_on_dep : hooks_off_dep],

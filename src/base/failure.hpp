@@ -1,4 +1,5 @@
-// The one error type. Its message is for the user: it names the cause and, if there is one, the fix.
+// The one error type. Its message is for the user: it names the cause and, if there is one, the
+// fix.
 #pragma once
 
 #include <cerrno>

@@ -14,7 +14,7 @@ std::string list_from(const char* variable) {
 }
 
 // Read before main, because init wipes its environment.
-const std::string kFaults = list_from("SBX_TEST_FAULT");      // NOLINT(cert-err58-cpp)
+const std::string kFaults = list_from("SBX_TEST_FAULT");     // NOLINT(cert-err58-cpp)
 const std::string kWeakened = list_from("SBX_TEST_WEAKEN");  // NOLINT(cert-err58-cpp)
 
 bool lists(const std::string& list, std::string_view item, std::string_view suffix = "") {

@@ -16,4 +16,7 @@ struct SyscallChanges {
 // Compiles only if there are changes. Fails on an unknown name, or a call that cannot be changed.
 SyscallFilters job_filters(const SyscallChanges& changes);
 
+// The output of `profile seccomp`.
+std::string describe_filter(const SyscallChanges& changes, bool json);
+
 }  // namespace sbx

@@ -1,0 +1,24 @@
+# Apart from the rest of src/policy, because the build itself uses it.
+syscall_policy_deps = [base_dep, toml_dep, seccomp_dep]
+syscall_policy_dep = declare_dependency(dependencies: syscall_policy_deps,
+  link_with: static_library('syscall_policy', '../src/policy/syscall_policy.cpp',
+    dependencies: syscall_policy_deps))
+
+# Compiling a filter takes longer than the rest of a start-up's user-space work, so it is done here.
+compile_filter = executable('compile-filter', 'compile_filter.cpp',
+  dependencies: [syscall_policy_dep, hooks_off_dep])
+
+compiled_filters = []
+foreach name, source : {
+  'job_cgroup': ['job.toml', 'cgroup'],
+  'job_monitor': ['job.toml', 'monitor'],
+  'init': ['init.toml', 'cgroup'],
+  'exporter': ['exporter.toml', 'cgroup'],
+}
+  compiled_filters += custom_target(input: source[0], output: name + '.bpf',
+    command: [compile_filter, '@INPUT@', source[1], '@OUTPUT@'])
+endforeach
+
+filters_dep = declare_dependency(link_with: static_library('filters',
+  custom_target(input: [compiled_filters, 'job.toml'], output: 'filters.cpp',
+    command: [embed, '@OUTPUT@', '@INPUT@'])))
