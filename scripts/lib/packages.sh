@@ -1,0 +1,29 @@
+# shellcheck shell=bash disable=SC2034
+# Every Debian or Ubuntu package that the project uses, by purpose.
+# "A|B" is the first that the distribution has; "PATH=A" is A unless PATH exists already.
+
+# All that scripts/quickstart installs.
+build_packages=(
+  g++ make meson ninja-build pkg-config python3 scdoc
+  libseccomp-dev libcap-ng-dev libfmt-dev libtomlplusplus-dev nettle-dev nlohmann-json3-dev
+  libsodium-dev
+)
+
+# sbx-serve and the unit tests are built where these are found.
+optional_build_packages=(
+  'libcatch2-dev|catch2'
+  libsqlite3-dev libcpp-httplib-dev
+)
+
+test_packages=(
+  python3-pytest python3-pytest-xdist python3-jsonschema
+  python3-pandas python3-matplotlib python3-openpyxl python3-venv python3-pip
+  /usr/bin/node=nodejs /usr/bin/npm=npm
+  bubblewrap git iproute2 minisign procps strace
+)
+
+lint_packages=(clang-format clang-tidy flake8 mypy shellcheck)
+
+fuzz_packages=(clang libclang-rt-dev)
+
+guest_packages=(debian-archive-keyring debootstrap e2fsprogs erofs-utils cpio kmod qemu-system-x86)
