@@ -28,6 +28,9 @@ seccomp_dep = dependency('libseccomp', version: '>=2.5.0', static: true)
 capng_dep = dependency('libcap-ng', static: true)
 nettle_dep = dependency('nettle', static: true)
 json_dep = dependency('nlohmann_json')
+# The exporter's: a JSON reader that needs no memory for what it reads, and PNG's CRC.
+rapidjson_dep = dependency('RapidJSON', include_type: 'system')
+zlib_dep = dependency('zlib', static: true)
 # Distributions ship no static archive of these two, so each is compiled from its headers.
 fmt_dep = dependency('fmt').partial_dependency(includes: true)
 toml_dep = dependency('tomlplusplus').partial_dependency(includes: true)

@@ -157,7 +157,7 @@ void make_directories(int directory, const std::string& path, mode_t mode) {
   check(-1, "create the directory {}", path);
 }
 
-std::vector<DirectoryEntry> list_directory(int directory) {
+std::vector<DirectoryEntry> list_directory(int directory, std::size_t enough) {
   std::vector<DirectoryEntry> entries;
   alignas(dirent64) std::array<char, 8192> records{};
   check(lseek(directory, 0, SEEK_SET), "list a directory");
@@ -169,6 +169,7 @@ std::vector<DirectoryEntry> list_directory(int directory) {
       if (name != "." && name != "..") entries.push_back({std::string(name), record->d_type});
       offset += record->d_reclen;
     }
+    if (entries.size() >= enough) break;
   }
   std::ranges::sort(entries, {}, &DirectoryEntry::name);
   return entries;

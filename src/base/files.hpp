@@ -57,8 +57,8 @@ struct DirectoryEntry {
   std::string name;
   unsigned char type;  // DT_*, possibly DT_UNKNOWN
 };
-// Without "." and "..", sorted by name.
-std::vector<DirectoryEntry> list_directory(int directory);
+// Without "." and "..", sorted by name. Stops reading once it has `enough`.
+std::vector<DirectoryEntry> list_directory(int directory, std::size_t enough = SIZE_MAX);
 
 struct Pipe {
   Fd read_end;

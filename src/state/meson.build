@@ -1,4 +1,5 @@
 state_deps = [protocol_dep, json_dep]
 state_lib = static_library('state',
+  'temporaries.cpp',
   dependencies: state_deps)
 state_dep = declare_dependency(link_with: state_lib, dependencies: state_deps)

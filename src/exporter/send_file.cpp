@@ -1,0 +1,118 @@
+#include "exporter/send_file.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "base/failure.hpp"
+#include "base/sha256.hpp"
+#include "exporter/validators.hpp"
+
+namespace sbx {
+namespace {
+
+// The only way from a file to the stream: a validator gets exactly what is hashed and sent.
+class SentChunks final : public Chunks {
+ public:
+  SentChunks(int file, std::uint64_t length, RecordWriter& records)
+      : file_(file),
+        unread_(length),
+        records_(records),
+        buffer_(std::min<std::uint64_t>(length, kMaxRecordPayload), '\0') {
+    refill();
+  }
+
+  // The first chunk, before next() is called.
+  [[nodiscard]] std::string_view head() const { return unsent_; }
+
+  std::string_view next() override {
+    if (unsent_.empty()) refill();
+    if (unsent_.empty()) return {};
+    digest_.add(unsent_);
+    records_.send_bytes(unsent_);
+    return std::exchange(unsent_, {});
+  }
+
+  [[nodiscard]] bool all_sent() const { return unread_ == 0 && unsent_.empty(); }
+  std::string finish_digest() { return digest_.finish(); }
+
+ private:
+  void refill() {
+    const std::size_t wanted = std::min<std::uint64_t>(unread_, buffer_.size());
+    unsent_ = {buffer_.data(), read_up_to(file_, {buffer_.data(), wanted})};
+    unread_ -= unsent_.size();
+  }
+
+  int file_;
+  std::uint64_t unread_;
+  RecordWriter& records_;
+  std::string buffer_;
+  std::string_view unsent_;
+  Sha256 digest_;
+};
+
+// Nothing can write to a sealed /out. This holds even if the seal does not.
+bool is_unchanged(const FileStatus& before, const FileStatus& after) {
+  return S_ISREG(after.st_mode) && after.st_nlink == 1 && after.st_dev == before.st_dev &&
+         after.st_ino == before.st_ino && after.st_size == before.st_size &&
+         to_nanoseconds(after.st_ctim) == to_nanoseconds(before.st_ctim);
+}
+
+Flaw changed_flaw() { return {Reason::kChanged, "it changed while it was examined"}; }
+
+Flaw opaque_flaw() {
+  return {Reason::kOpaque, "its type has no validator; set export.opaque=true to admit it"};
+}
+
+Flaw open_flaw(int error_number) {
+  if (error_number == ELOOP || error_number == ENOENT || error_number == ENOTDIR ||
+      error_number == ENXIO) {
+    return changed_flaw();
+  }
+  return {Reason::kUnreadable,
+          formatted("{}; the job must leave it readable by its owner", error_text(error_number))};
+}
+
+Flaw archive_flaw(std::string_view kind, FileFormat format) {
+  return {
+      Reason::kArchive,
+      formatted("it holds {} data, which is never unpacked; {}set export.opaque=true to admit it",
+                kind,
+                std::string_view(
+                    format == FileFormat::kOpaque ? "" : "give it that format's extension and "))};
+}
+
+Finding try_to_send(int out_directory, const Candidate& candidate, const ExportRules& rules,
+                    RecordWriter& records) {
+  const FileType type = type_of(candidate.path);
+  const bool opaque = type.format == FileFormat::kOpaque;
+  const bool refused_type = opaque && !rules.opaque;
+  // Non-blocking, in case it has become a FIFO.
+  const Fd file = try_open_beneath(out_directory, candidate.path, O_RDONLY | O_NONBLOCK | O_NOCTTY);
+  if (!file) return refused_type ? opaque_flaw() : open_flaw(errno);
+  if (!is_unchanged(candidate.status, status_of(file.get()))) return changed_flaw();
+
+  SentChunks chunks(file.get(), candidate.status.st_size, records);
+  if (const auto kind = archive_kind(chunks.head()); kind && (!opaque || refused_type)) {
+    return archive_flaw(*kind, type.format);
+  }
+  if (refused_type) return opaque_flaw();
+
+  records.begin_file(candidate.path, type.media_type, candidate.status.st_size);
+  if (Finding finding = validate(type.format, chunks, rules.csv)) return finding;
+  if (!chunks.all_sent() || !is_unchanged(candidate.status, status_of(file.get()))) {
+    return changed_flaw();
+  }
+  records.accept_file(chunks.finish_digest());
+  return std::nullopt;
+}
+
+}  // namespace
+
+void send_file(int out_directory, const Candidate& candidate, const ExportRules& rules,
+               RecordWriter& records) {
+  if (const Finding finding = try_to_send(out_directory, candidate, rules, records)) {
+    records.reject(candidate.path, finding->reason, finding->detail);
+  }
+}
+
+}  // namespace sbx

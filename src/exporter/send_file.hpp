@@ -1,0 +1,21 @@
+#pragma once
+
+#include <string>
+
+#include "base/files.hpp"
+#include "protocol/export_records.hpp"
+#include "protocol/export_rules.hpp"
+
+namespace sbx {
+
+// A regular file that export.allow lists, as the walk saw it.
+struct Candidate {
+  std::string path;
+  FileStatus status;
+};
+
+// Reads the file once, sends those bytes while it validates them, and then sends its verdict.
+void send_file(int out_directory, const Candidate& candidate, const ExportRules& rules,
+               RecordWriter& records);
+
+}  // namespace sbx

@@ -1,0 +1,18 @@
+#pragma once
+
+#include <vector>
+
+#include "exporter/send_file.hpp"
+#include "exporter/validators.hpp"
+#include "protocol/export_order.hpp"
+#include "protocol/export_records.hpp"
+
+namespace sbx {
+
+// Walks /out in the order of its names, and opens no file. Returns the regular files that are
+// listed and well named; every other entry goes to `records` as rejected or ignored.
+std::vector<Candidate> survey(int out_directory, const ExportOrder& order, RecordWriter& records);
+
+Flaw too_many_files(const ExportRules& rules);
+
+}  // namespace sbx

@@ -1,0 +1,11 @@
+#pragma once
+
+#include "protocol/export_order.hpp"
+
+namespace sbx {
+
+// Judges every entry of `out_directory`, which may be an O_PATH descriptor, and writes the whole
+// record stream to `stream`. It holds one descriptor of its own at a time.
+void export_tree(int out_directory, const ExportOrder& order, int stream);
+
+}  // namespace sbx

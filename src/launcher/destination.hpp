@@ -1,0 +1,27 @@
+// The directory that files are delivered to, and what may be replaced there. Nothing here writes.
+#pragma once
+
+#include <string>
+
+#include "protocol/plan.hpp"
+
+namespace sbx {
+
+// Links that lead to the destination are the caller's, and are followed. None below it is.
+struct Destination {
+  std::string existing;  // absolute, without links: the destination or its nearest ancestor
+  std::string missing;   // the directories from there to the destination; empty, or ends in '/'
+};
+
+// Throws unless `existing` is a directory that the caller may write to.
+Destination find_destination(const Plan& plan);
+
+// The absolute path of `path` below the destination.
+std::string absolute_path(const Destination& destination, std::string_view path);
+// `path` below the destination, as the caller would write it; for messages.
+std::string shown_path(const Plan& plan, std::string_view path);
+
+// Throws if an artifact at `path` would follow a link or replace what it must not.
+void check_target(const Plan& plan, const Destination& destination, const std::string& path);
+
+}  // namespace sbx
