@@ -5,6 +5,7 @@ base_lib = static_library('base',
   'glob.cpp',
   'sha256.cpp',
   'text.cpp',
+  'units.cpp',
   dependencies: base_deps)
 # Apart, because it alone sees fmt's implementation.
 format_lib = static_library('format', 'format.cpp', dependencies: base_deps)

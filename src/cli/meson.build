@@ -1,4 +1,12 @@
 cli_deps = [launcher_dep, policy_dep, exporter_dep]
 cli_lib = static_library('cli',
+  'arguments.cpp',
+  'commands.cpp',
+  'dry_run.cpp',
+  'options.cpp',
+  'profile_command.cpp',
+  'run.cpp',
   dependencies: cli_deps)
 cli_dep = declare_dependency(link_with: cli_lib, dependencies: cli_deps)
+
+configure_file(output: 'version.hpp', configuration: {'SBX_VERSION': '"@0@"'.format(meson.project_version())})

@@ -1,0 +1,18 @@
+// The command line of a run: sbx-exec [OPTION]... -- COMMAND [ARG]...
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "policy/request.hpp"
+
+namespace sbx {
+
+// Fails on bad usage, but sets `request.report` even then: a start failure is reported too.
+void parse_run_arguments(const std::vector<std::string>& arguments, RunRequest& request);
+
+// What the options ask for in place of a run.
+enum class Query { kNone, kHelp, kVersion };
+Query query_in(const std::vector<std::string>& arguments);
+
+}  // namespace sbx

@@ -1,0 +1,99 @@
+#include "cli/commands.hpp"
+
+#include <algorithm>
+#include <array>
+#include <exception>
+
+#include "base/failure.hpp"
+#include "base/files.hpp"
+#include "base/text.hpp"
+#include "cli/arguments.hpp"
+#include "cli/options.hpp"
+#include "cli/run.hpp"
+#include "cli/version.hpp"
+
+namespace sbx {
+namespace {
+
+struct Subcommand {
+  std::string_view name;
+  int (*run)(const std::vector<std::string>& arguments);
+  // For `sbx-exec NAME --help`. A role that only sbx-exec itself starts has neither.
+  std::string_view usage;
+  std::string_view summary;
+};
+
+// clang-format off
+constexpr auto kSubcommands = std::to_array<Subcommand>({
+    {"profile", profile_command, "list | show [PROFILE] | seccomp [PROFILE]  [--set KEY=VALUE] [--json]", "List the profiles, or print one's effective keys or system call filter."},
+});
+// clang-format on
+
+constexpr std::string_view kHelp =
+    R"(Examples:
+  sbx-exec -p csv -- python job.py             # delivers out/summary.csv
+  sbx-exec -p data -- python plot.py           # pandas, matplotlib: CSV, PNG...
+  sbx-exec --in a.txt --export b.txt -- sh -c 'sort a.txt > b.txt'
+
+Usage: sbx-exec [OPTION]... -- COMMAND [ARG]...
+Runs COMMAND with no network, no host files and bounded resources, in /out.
+  -p, --profile P     default, csv, data, standard, or a .toml file
+  --set KEY=VALUE     override a profile key, as in limits.wall=2m
+  --in PATH[:NAME]    copy a file or directory to /in; it is linked in /out
+  --ro PATH           show a host path read-only, at the same path
+  --export PATH       deliver this file or glob, once it has passed validation
+  -o, --out DIR       where files are delivered (default: ./out)
+  --env NAME[=VALUE]  set a variable, or pass on yours
+  --report FILE       write a JSON report, whatever the outcome
+  --strict            refuse to run without a cgroup, Landlock and AppArmor
+  --backend B         namespace (default) or vm
+  --bundle REF        mount a pinned dependency bundle
+  --dry-run           print the plan and run nothing
+  -q, -v              no closing line on success; say more
+)";
+
+int run_subcommand(const Subcommand& subcommand, const std::vector<std::string>& arguments) {
+  const auto is_help = [](const std::string& word) { return word == "--help" || word == "-h"; };
+  if (subcommand.summary.empty() ||
+      std::none_of(arguments.begin(), std::ranges::find(arguments, "--"), is_help)) {
+    return subcommand.run(arguments);
+  }
+  print(formatted("Usage: sbx-exec {} {}\n{}\n", subcommand.name, subcommand.usage,
+                  subcommand.summary));
+  return 0;
+}
+
+int choose_and_run(const std::vector<std::string>& arguments) {
+  const std::string first = arguments.empty() ? "" : arguments.front();
+  const auto subcommand = std::ranges::find(kSubcommands, first, &Subcommand::name);
+  if (subcommand != kSubcommands.end()) {
+    return run_subcommand(*subcommand, {arguments.begin() + 1, arguments.end()});
+  }
+  const Query query = first == "help" ? Query::kHelp : query_in(arguments);
+  if (query == Query::kNone) return run_command(arguments);
+  print(query == Query::kVersion ? "sbx-exec " SBX_VERSION "\n"
+                                 : formatted("{}Also: {}\nSee sbx-exec(1) and sbx-profile(5).\n",
+                                             kHelp, join(subcommand_names(), " ")));
+  return 0;
+}
+
+}  // namespace
+
+std::vector<std::string> subcommand_names() {
+  std::vector<std::string> names;
+  for (const Subcommand& subcommand : kSubcommands) {
+    if (!subcommand.summary.empty()) names.emplace_back(subcommand.name);
+  }
+  return names;
+}
+
+int dispatch(const std::vector<std::string>& arguments) {
+  try {
+    return choose_and_run(arguments);
+  } catch (const std::exception& failure) {
+    try_write_all(STDERR_FILENO, formatted("sbx-exec: {}\n", failure.what()));
+    return kExitRefused;
+  }
+}
+
+}  // namespace sbx

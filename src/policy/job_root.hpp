@@ -1,0 +1,53 @@
+// The job's read-only root: the system's part, and the host paths that are added to it.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "protocol/plan.hpp"
+
+namespace sbx {
+
+// Whether `path` lies in /in, /out, /scratch, /dev or /proc, where nothing of the host can appear.
+bool is_sandbox_path(std::string_view path);
+
+class JobRoot {
+ public:
+  JobRoot(std::uint64_t cpus, const std::string& state_directory);
+
+  struct Trail {
+    std::vector<std::string> links;  // in the order that they were followed
+    std::string end;                 // without links
+  };
+  // Resolves an absolute host path and repeats each link on the way, so that the job finds the same
+  // file by the same name once the end is bound.
+  Trail follow(const std::string& path);
+
+  // Repeats one link, whatever it points at.
+  void add_link(const std::string& path, const std::string& target);
+  // Binds a host path that has no links at the same path, or fails with why it is not safe to.
+  void bind(const std::string& path);
+  // --ro PATH
+  void add_read_only(const std::string& typed);
+
+  // Whether the job sees the host's file at `path`, which has no links.
+  [[nodiscard]] bool shows(std::string_view path) const;
+  [[nodiscard]] const std::string& state_directory() const { return state_directory_; }
+  // Parents first, and nothing inside a bind.
+  [[nodiscard]] std::vector<RootEntry> entries() const;
+
+ private:
+  void add(RootEntry::Kind kind, const std::string& path, std::string value);
+  void add_system();
+  void add_public_file(const std::string& path);
+  void refuse_exposure(const std::string& path);
+
+  std::string state_directory_;
+  std::vector<std::string> homes_;  // read when first needed
+  std::map<std::string, RootEntry, std::less<>> entries_;
+};
+
+}  // namespace sbx

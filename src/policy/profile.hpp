@@ -1,0 +1,47 @@
+// A profile: what a job may see, use and hand back. keys.cpp ties each member to its key.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "policy/request.hpp"
+#include "policy/settings.hpp"
+#include "policy/syscall_filter.hpp"
+#include "protocol/plan.hpp"
+
+namespace sbx {
+
+struct InputRules {
+  TextList paths;
+  bool from_args = true;
+  std::uint64_t max_size = 0;
+};
+
+struct Profile {
+  std::string name;
+  std::string sha256;  // of profile_text()
+  std::string file;    // as typed; empty for a built-in
+  TextList sources;    // every file that was read, absolute
+
+  InputRules input;
+  TextList read_only;
+  bool executable_scratch = false;
+  ProcView proc_view = ProcView::kProcesses;
+  bool execute_anything = false;
+  TextList executables;
+  TextTable environment;
+  SyscallChanges seccomp;
+  Limits limits;
+  ExportRules export_rules;
+  Budgets budgets;
+  TextList alert_command;
+};
+
+// The profile that `request` names, with its --set, --ro, --env and --export applied.
+Profile load_profile(const RunRequest& request);
+
+// Every key, as TOML that loads to the same profile.
+std::string profile_text(const Profile& profile);
+
+}  // namespace sbx
