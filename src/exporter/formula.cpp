@@ -24,9 +24,29 @@ bool ends_with_name(std::string_view text) {
   return !text.empty() && is_name_letter(text.back());
 }
 
-bool starts_with_reference(std::string_view text) {
+bool is_name_part(char byte) {
+  return is_name_letter(byte) || is_decimal_digit(byte) || byte == '.';
+}
+
+std::string_view without_leading_blanks(std::string_view text) {
+  while (!text.empty() && static_cast<unsigned char>(text.front()) <= ' ') text.remove_prefix(1);
+  return text;
+}
+
+// The two sides of the ! in Sheet1!A1, 'My sheet'!$A$1 and [1]!total.
+bool ends_with_sheet(std::string_view text) {
+  return !text.empty() && (is_name_part(text.back()) || text.back() == '\'' || text.back() == ']');
+}
+
+bool starts_with_item(std::string_view text) {
   return !text.empty() && (is_name_letter(text[0]) || is_decimal_digit(text[0]) || text[0] == '$' ||
                            text[0] == '\'');
+}
+
+bool starts_with_bare_topic(std::string_view text) {
+  text.remove_prefix(std::ranges::find_if_not(text, is_name_part) - text.begin());
+  text = without_leading_blanks(text);
+  return text.starts_with('!') && starts_with_item(text.substr(1));
 }
 
 bool calls_outward_function(std::string_view text, std::size_t parenthesis) {
@@ -48,13 +68,12 @@ bool calls_outward_function(std::string_view text, std::size_t parenthesis) {
 
 bool FormulaJudge::add_line(std::string_view text) {
   if (state_ == State::kBlank) {
-    const auto* first = std::ranges::find_if(
-        text, [](char byte) { return static_cast<unsigned char>(byte) > ' '; });
+    const std::string_view rest = without_leading_blanks(text);
     // A leading blank makes a cell text, unless the importer is set to trim it.
-    if (first != text.begin() || text.empty()) scope_ = Scope::kOutwardFormula;
-    if (first == text.end()) return false;
-    if (*first == '=' && scope_ == Scope::kAnyFormula) return true;
-    state_ = may_start_with(*first) ? State::kSigned : State::kHarmless;
+    if (rest.size() < text.size() || text.empty()) scope_ = Scope::kOutwardFormula;
+    if (rest.empty()) return false;
+    if (rest.front() == '=' && scope_ == Scope::kAnyFormula) return true;
+    state_ = may_start_with(rest.front()) ? State::kSigned : State::kHarmless;
   }
   return state_ == State::kSigned && goes_on_as_formula(text);
 }
@@ -62,14 +81,20 @@ bool FormulaJudge::add_line(std::string_view text) {
 bool FormulaJudge::goes_on_as_formula(std::string_view text) {
   const bool any = scope_ == Scope::kAnyFormula;
   for (std::size_t at = 0; at < text.size(); ++at) {
-    if (text[at] == '|') {
-      after_bar_ = true;
-    } else if (text[at] == '(') {
+    if (text[at] == '(') {
       if (any ? ends_with_name(text.substr(0, at)) : calls_outward_function(text, at)) return true;
-    } else if (text[at] == '!') {  // program|topic!item, or Sheet!A1
-      const bool after_quote = at > 0 && text[at - 1] == '\'';
-      const bool refers = starts_with_reference(text.substr(at + 1));
-      if (after_bar_ ? refers || after_quote : refers && any) return true;
+    } else if (text[at] == '|') {  // program|topic!item
+      const std::string_view topic = without_leading_blanks(text.substr(at + 1));
+      if (starts_with_bare_topic(topic)) return true;
+      in_topic_ = in_topic_ || any || topic.empty() || topic.front() == '\'';
+    } else if (text[at] == '!') {
+      if (in_topic_ &&
+          (text.substr(0, at).ends_with('\'') || starts_with_item(text.substr(at + 1)))) {
+        return true;
+      }
+      if (any && ends_with_sheet(text.substr(0, at)) && starts_with_item(text.substr(at + 1))) {
+        return true;
+      }
     }
   }
   return false;

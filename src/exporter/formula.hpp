@@ -36,7 +36,7 @@ class FormulaJudge {
 
   Scope scope_;
   State state_ = State::kBlank;
-  bool after_bar_ = false;
+  bool in_topic_ = false;  // past the | of what may be a link to another program
 };
 
 }  // namespace sbx

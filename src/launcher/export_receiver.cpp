@@ -6,7 +6,6 @@
 
 #include "base/failure.hpp"
 #include "base/files.hpp"
-#include "base/glob.hpp"
 #include "base/text.hpp"
 #include "protocol/fields.hpp"
 
@@ -24,7 +23,7 @@ void add_rejection(ExportVerdict& verdict, std::string path, Reason reason, std:
 
 void add_missing_files(ExportVerdict& verdict, const ExportRules& rules) {
   for (const std::string& required : rules.require) {
-    const auto is_it = [&](const auto& file) { return glob_matches(required, file.path); };
+    const auto is_it = [&](const auto& file) { return entry_matches(required, file.path); };
     if (std::ranges::none_of(verdict.artifacts, is_it) &&
         std::ranges::none_of(verdict.rejected, is_it)) {
       add_rejection(

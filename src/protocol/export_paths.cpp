@@ -91,9 +91,14 @@ FileType type_of(std::string_view path) {
   return {FileFormat::kOpaque, "application/octet-stream"};
 }
 
-bool matches_any(const std::vector<std::string>& globs, std::string_view path) {
-  return std::ranges::any_of(globs,
-                             [&](const std::string& glob) { return glob_matches(glob, path); });
+// Comparing is much cheaper, and a caller may name thousands of files.
+bool entry_matches(std::string_view entry, std::string_view path) {
+  return entry == path || (is_glob(entry) && glob_matches(entry, path));
+}
+
+bool matches_any(const std::vector<std::string>& entries, std::string_view path) {
+  return std::ranges::any_of(entries,
+                             [&](const std::string& entry) { return entry_matches(entry, path); });
 }
 
 std::uint64_t depth_of(std::string_view path) { return std::ranges::count(path, '/') + 1; }

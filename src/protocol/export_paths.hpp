@@ -22,7 +22,10 @@ struct FileType {
 };
 FileType type_of(std::string_view path);
 
-bool matches_any(const std::vector<std::string>& globs, std::string_view path);
+// An entry of export.allow or export.require is a normalised path, or a glob.
+bool entry_matches(std::string_view entry, std::string_view path);
+bool matches_any(const std::vector<std::string>& entries, std::string_view path);
+
 std::uint64_t depth_of(std::string_view path);
 // What makes `path` unfit to be created on the host, if anything.
 std::optional<std::string_view> name_defect(std::string_view path);

@@ -13,6 +13,13 @@ unit_suites = {}
 
 unit_suites += {'base': [base_dep, files('base/glob_test.cpp', 'base/text_test.cpp')]}
 
+# The export gate from end to end, and so both of its sides.
+export_gate_dep = declare_dependency(
+  compile_args: '-DSBX_DEFAULT_SHARED="@0@/../shared"'.format(meson.project_source_root()),
+  dependencies: [exporter_dep, launcher_dep, dependency('threads')])
+unit_suites += {'exporter': [export_gate_dep, files('exporter/delivery_test.cpp',
+  'exporter/receiver_test.cpp', 'exporter/validators_test.cpp', 'exporter/walk_test.cpp')]}
+
 foreach name, suite : unit_suites
   test(name, executable(name + '_test', suite[1], dependencies: [unit_main, suite[0]],
     override_options: ['optimization=0'], cpp_args: '-U_FORTIFY_SOURCE', build_by_default: false),
