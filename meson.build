@@ -48,6 +48,7 @@ subdir('src/exporter')
 subdir('src/policy')
 subdir('src/state')
 subdir('src/launcher')
+subdir('src/selftest')
 subdir('src/cli')
 
 sbx_exec = executable('sbx-exec', 'src/main.cpp',

@@ -1,0 +1,86 @@
+#include "selftest/runner.hpp"
+
+#include <sys/mman.h>
+#include <sys/prctl.h>
+
+#include <algorithm>
+#include <csignal>
+#include <cstdlib>
+
+#include "base/failure.hpp"
+#include "base/files.hpp"
+#include "base/text.hpp"
+#include "selftest/child.hpp"
+#include "selftest/fixture.hpp"
+
+namespace sbx::selftest {
+namespace {
+
+void isolate_check(const Check& entry, const std::string& directory) {
+  check(chdir(directory.c_str()), "enter {}", escaped(directory));
+  umask(022);
+  setenv("SBX_STATE_DIR", (directory + "/state").c_str(), 1);
+  setenv("XDG_CONFIG_HOME", (directory + "/config").c_str(), 1);
+  // Whatever outlives a launcher then becomes this process's child, and is counted.
+  check(prctl(PR_SET_CHILD_SUBREAPER, 1), "adopt orphans");
+  if (entry.private_network) enter_private_network();
+}
+
+Verdict conduct(Session& session, const Check& entry, const Values& values) {
+  try {
+    isolate_check(entry, values.at("dir"));
+  } catch (const Failure& failure) {
+    return {Status::kSetupFailure, failure.what(), failure.what()};
+  }
+  Fixture fixture(session, entry, values);
+  if (fixture.follow(session.ledger.before_each) && fixture.follow(entry.script)) {
+    fixture.follow(session.ledger.after_each);
+  }
+  fixture.tidy_up();
+  return fixture.verdict();
+}
+
+Verdict run_once(Session& session, const Check& entry, Values values) {
+  values["dir"] = session.workspace.new_directory();
+  const Fd answer(check(memfd_create("verdict", MFD_CLOEXEC), "create a file in memory"));
+  Child child([&] {
+    const Verdict verdict = conduct(session, entry, values);
+    const auto status = static_cast<char>(verdict.status);
+    write_all(answer.get(), formatted("{}{}\n{}", status, verdict.cause, verdict.evidence),
+              "the verdict");
+  });
+  while (!child.ended(100 * kMillisecond)) {
+    if (interruption() != 0) child.send(SIGTERM);
+  }
+  const std::string text = try_reread(answer.get()).value_or("");
+  if (child.ending() != "0" || text.empty()) {
+    const std::string cause = formatted("the check itself ended with {}", child.ending());
+    return {Status::kSetupFailure, cause, cause};
+  }
+  const std::size_t line_end = text.find('\n', 1);
+  return {static_cast<Status>(text[0]), text.substr(line_end + 1), text.substr(1, line_end - 1)};
+}
+
+}  // namespace
+
+Verdict run_check(Session& session, const Check& entry, const Values& overrides) {
+  if (!entry.not_applicable.empty()) {
+    return {Status::kNotApplicable, entry.not_applicable, entry.not_applicable};
+  }
+  if (std::ranges::count(entry.backends, session.backend) == 0) {
+    const std::string reason = formatted("only for the {} backend", join(entry.backends, " or "));
+    return {Status::kNotApplicable, reason, reason};
+  }
+  Values values = overrides;
+  values.insert(session.ledger.values.begin(), session.ledger.values.end());
+  // Deadlines are short, to be quick. Where one came too early for a slow host, they grow.
+  Verdict verdict;
+  for (const char* patience : {"1", "4", "16"}) {
+    values["patience"] = patience;
+    verdict = run_once(session, entry, values);
+    if (verdict.status != Status::kInconclusive || interruption() != 0) break;
+  }
+  return verdict;
+}
+
+}  // namespace sbx::selftest
