@@ -11,6 +11,7 @@
 #include "cli/options.hpp"
 #include "cli/run.hpp"
 #include "cli/version.hpp"
+#include "selftest/probe.hpp"
 
 namespace sbx {
 namespace {
@@ -26,6 +27,8 @@ struct Subcommand {
 // clang-format off
 constexpr auto kSubcommands = std::to_array<Subcommand>({
     {"profile", profile_command, "list | show [PROFILE] | seccomp [PROFILE]  [--set KEY=VALUE] [--json]", "List the profiles, or print one's effective keys or system call filter."},
+    {"selftest", selftest_command, "[--json] [-v] [--list] [--backend B] [--set KEY=VALUE] [ID]...", "Run the acceptance checks on this host. An ID such as S6 or T01 selects its subcases."},
+    {"__probe", selftest::probe_command, "", ""},
 });
 // clang-format on
 

@@ -17,5 +17,6 @@ std::vector<std::string> subcommand_names();
 
 // Each gets the arguments after its name. A Failure is printed and becomes kExitRefused.
 int profile_command(const std::vector<std::string>& arguments);
+int selftest_command(const std::vector<std::string>& arguments);
 
 }  // namespace sbx

@@ -1,4 +1,4 @@
-cli_deps = [launcher_dep, policy_dep, exporter_dep]
+cli_deps = [launcher_dep, policy_dep, exporter_dep, selftest_dep]
 cli_lib = static_library('cli',
   'arguments.cpp',
   'commands.cpp',
@@ -6,6 +6,7 @@ cli_lib = static_library('cli',
   'options.cpp',
   'profile_command.cpp',
   'run.cpp',
+  'selftest_command.cpp',
   dependencies: cli_deps)
 cli_dep = declare_dependency(link_with: cli_lib, dependencies: cli_deps)
 

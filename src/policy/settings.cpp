@@ -1,16 +1,10 @@
 #include "policy/settings.hpp"
 
-// Together these keep C++ streams and locales out of the parser's path.
-#define TOML_ENABLE_FORMATTERS 0
-#define TOML_FLOAT_CHARCONV 1
-// The parser asserts on some malformed input that it goes on to refuse properly.
-#define TOML_ASSERT(condition) static_cast<void>(0)
-#include <toml++/toml.h>
-
 #include <algorithm>
 
 #include "base/failure.hpp"
 #include "base/text.hpp"
+#include "policy/toml_library.hpp"
 
 namespace sbx {
 namespace {

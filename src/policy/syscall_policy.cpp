@@ -2,12 +2,12 @@
 
 #include <seccomp.h>
 #include <sys/mman.h>
-#include <toml++/toml.h>
 
 #include <memory>
 
 #include "base/failure.hpp"
 #include "base/files.hpp"
+#include "policy/toml_library.hpp"
 
 namespace sbx {
 namespace {

@@ -1,11 +1,10 @@
 #include "selftest/ledger.hpp"
 
-#include <toml++/toml.h>
-
 #include <algorithm>
 
 #include "base/failure.hpp"
 #include "base/text.hpp"
+#include "policy/toml_library.hpp"
 
 namespace sbx::embedded {
 std::string_view ledger_toml();

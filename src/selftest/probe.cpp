@@ -8,7 +8,6 @@
 #include "base/failure.hpp"
 #include "base/files.hpp"
 #include "base/text.hpp"
-#include "selftest/commands.hpp"
 
 namespace sbx::selftest {
 namespace {
@@ -88,19 +87,15 @@ std::optional<std::string> probe_result(std::string_view output, std::size_t ind
   return std::string(output.substr(0, output.find('\n')));
 }
 
-}  // namespace sbx::selftest
-
-namespace sbx {
-
-int probe_command(const std::vector<std::string>& arguments) {
+int probe_command(const Words& arguments) {
   std::size_t index = 0;
   for (auto start = arguments.begin(); start != arguments.end(); ++index) {
-    const auto end = std::find(start, arguments.end(), selftest::kOperationEnd);
-    const std::string result = selftest::perform({start, end});
-    write_all(STDOUT_FILENO, selftest::result_mark(index) + result + "\n", "standard output");
+    const auto end = std::find(start, arguments.end(), kOperationEnd);
+    const std::string result = perform({start, end});
+    write_all(STDOUT_FILENO, result_mark(index) + result + "\n", "standard output");
     start = end == arguments.end() ? end : end + 1;
   }
   return 0;
 }
 
-}  // namespace sbx
+}  // namespace sbx::selftest

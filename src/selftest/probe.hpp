@@ -34,6 +34,8 @@ std::string perform_apart(Arguments words, const std::function<void()>& prepare)
 std::string outcome_of(long result);
 std::string errno_name(int error_number);
 
+// `sbx-exec __probe`, the role in which this binary is a check's job.
+int probe_command(const Words& arguments);
 // The arguments of `sbx-exec __probe` that perform these operations in order.
 Words probe_arguments(const std::vector<Words>& operations);
 // What the probe printed for the operation of that index, if it came so far.

@@ -166,6 +166,12 @@ std::string results_as_json(Session& session, const std::vector<Result>& results
       {{"schema", "sbx.selftest.v1"}, {"host", host_evidence(session)}, {"checks", checks}});
 }
 
+std::string checks_as_text(const std::vector<const Check*>& checks) {
+  std::string text;
+  for (const Check* entry : checks) text += formatted("{:<18} {}\n", entry->id, entry->name);
+  return text;
+}
+
 std::string checks_as_json(const std::vector<const Check*>& checks) {
   Json list = Json::array();
   for (const Check* entry : checks) list.push_back(described(*entry));
