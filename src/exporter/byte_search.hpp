@@ -9,7 +9,8 @@
 
 namespace sbx {
 
-using ByteLanes = signed char __attribute__((vector_size(16)));
+constexpr std::size_t kLaneCount = 16;
+using ByteLanes = signed char __attribute__((vector_size(kLaneCount)));
 
 inline ByteLanes load_lanes(std::string_view text, std::size_t at) {
   ByteLanes lanes{};
@@ -17,35 +18,65 @@ inline ByteLanes load_lanes(std::string_view text, std::size_t at) {
   return lanes;
 }
 
-// The index of the first byte from `at` on that passes `test`, or the size of `text`.
-// `test` is applied both to ByteLanes and to single signed bytes.
-template <typename Test>
-std::size_t find_byte(std::string_view text, std::size_t at, Test test) {
+// One bit for each lane of a comparison's result, lowest first.
+inline unsigned lane_bits(ByteLanes matches) {
   static_assert(std::endian::native == std::endian::little);
-  for (; at + sizeof(ByteLanes) <= text.size(); at += sizeof(ByteLanes)) {
-    const auto [low, high] =
-        std::bit_cast<std::array<std::uint64_t, 2>>(test(load_lanes(text, at)));
-    if (low != 0) return at + std::countr_zero(low) / 8;
-    if (high != 0) return at + 8 + std::countr_zero(high) / 8;
+  const auto gathered = [](std::uint64_t eight_lanes) {
+    return (eight_lanes & 0x8080808080808080U) * 0x0002040810204081U >> 56U;
+  };
+  const auto [low, high] = std::bit_cast<std::array<std::uint64_t, 2>>(matches);
+  return static_cast<unsigned>(gathered(low) | gathered(high) << 8U);
+}
+
+// Which of the next sixteen bytes pass `test`; there may be fewer, but at least one.
+template <typename Test>
+inline unsigned test_lanes(std::string_view text, std::size_t at, Test test) {
+  const std::size_t left = text.size() - at;
+  if (left >= kLaneCount) return lane_bits(test(load_lanes(text, at)));
+  if (text.size() >= kLaneCount) {
+    return lane_bits(test(load_lanes(text, text.size() - kLaneCount))) >> (kLaneCount - left);
   }
-  while (at < text.size() && !test(static_cast<signed char>(text[at]))) ++at;
-  return at;
+  ByteLanes lanes{};
+  std::memcpy(&lanes, &text[at], left);
+  return lane_bits(test(lanes)) & ((1U << left) - 1);
+}
+
+// The index of the first byte from `at` on that passes `test`, or the size of `text`.
+template <typename Test>
+inline std::size_t find_byte(std::string_view text, std::size_t at, Test test) {
+  for (; at < text.size(); at += kLaneCount) {
+    if (const unsigned bits = test_lanes(text, at, test)) return at + std::countr_zero(bits);
+  }
+  return text.size();
 }
 
 template <signed char... kWanted>
-std::size_t find_any(std::string_view text, std::size_t at = 0) {
-  return find_byte(text, at, [](auto bytes) { return ((bytes == kWanted) | ...); });
+constexpr auto kIsAnyOf = [](ByteLanes bytes) -> ByteLanes { return ((bytes == kWanted) | ...); };
+
+template <signed char... kWanted>
+inline std::size_t find_any(std::string_view text, std::size_t at = 0) {
+  return find_byte(text, at, kIsAnyOf<kWanted...>);
+}
+
+// Calls `visit` with the index of each of the wanted bytes, in order.
+template <signed char... kWanted, typename Visit>
+inline void for_each_of(std::string_view text, Visit visit) {
+  for (std::size_t at = 0; at < text.size(); at += kLaneCount) {
+    for (unsigned bits = test_lanes(text, at, kIsAnyOf<kWanted...>); bits != 0; bits &= bits - 1) {
+      visit(at + std::countr_zero(bits));
+    }
+  }
 }
 
 inline std::size_t count_line_feeds(std::string_view text) {
-  constexpr std::size_t kStride = 127 * sizeof(ByteLanes);  // as far as a lane can count
+  constexpr std::size_t kStride = 127 * kLaneCount;  // as far as a lane can count
   std::size_t count = 0;
   for (; text.size() >= kStride; text.remove_prefix(kStride)) {
     ByteLanes counts{};
-    for (std::size_t at = 0; at < kStride; at += sizeof counts) {
+    for (std::size_t at = 0; at < kStride; at += kLaneCount) {
       counts -= load_lanes(text, at) == '\n';  // a lane that matches is -1
     }
-    for (std::size_t lane = 0; lane < sizeof counts; ++lane) count += counts[lane];
+    for (std::size_t lane = 0; lane < kLaneCount; ++lane) count += counts[lane];
   }
   for (const char byte : text) count += byte == '\n' ? 1 : 0;
   return count;

@@ -9,6 +9,7 @@
 #include "base/text.hpp"
 #include "exporter/byte_search.hpp"
 #include "exporter/csv_reading.hpp"
+#include "exporter/csv_screen.hpp"
 #include "exporter/validators.hpp"
 
 namespace sbx {
@@ -27,15 +28,16 @@ std::string cell_excerpt(std::string_view text) {
 std::optional<std::string_view> declared_separator(std::string_view line) {
   if (line.starts_with('"')) line.remove_prefix(1);
   if (line.size() < 5 || ascii_lower(line.substr(0, 4)) != "sep=") return std::nullopt;
+  if (line[4] == '"') return std::nullopt;
   return line.substr(4, 1);
 }
 
 class CsvValidator {
  public:
   explicit CsvValidator(const CsvRules& rules) : rules_(rules) {
-    readings_.emplace_back(",;\t", FormulaJudge::Scope::kAnyFormula);
+    add_reading(",;\t", FormulaJudge::Scope::kAnyFormula);
     for (const std::string_view separator : {",", ";", "\t"}) {
-      readings_.emplace_back(separator, FormulaJudge::Scope::kOutwardFormula);
+      add_reading(separator, FormulaJudge::Scope::kOutwardFormula);
     }
   }
 
@@ -52,6 +54,10 @@ class CsvValidator {
   }
 
  private:
+  void add_reading(std::string_view separators, FormulaJudge::Scope scope) {
+    readings_.emplace_back(separators, scope);
+    screen_.add_reading(separators);
+  }
   CsvReading& main_reading() { return readings_.front(); }
 
   // Keeps the first flaw of the reason that ranks first.
@@ -101,12 +107,13 @@ class CsvValidator {
     if (!main_reading().in_quotes() && ++rows_ > rules_.max_rows) {
       note(Reason::kTooManyRows, "more than {} rows; raise export.csv.max_rows", rules_.max_rows);
     }
-    if ((!plain || any_in_quotes_) && !settled(Reason::kTooManyRows)) read_cells(line);
+    if (settled(Reason::kTooManyRows)) return;
+    if (any_in_quotes_ || !(plain || screen_.passes(line))) read_cells(line);
   }
 
   void take_first_line(std::string_view line) {
     if (const auto separator = declared_separator(line)) {
-      readings_.emplace_back(*separator, FormulaJudge::Scope::kAnyFormula);
+      add_reading(*separator, FormulaJudge::Scope::kAnyFormula);
     }
     const auto sees_header = [&](const CsvReading& way) { return way.row_is(line, rules_.header); };
     if (!rules_.header.empty() && std::ranges::none_of(readings_, sees_header)) {
@@ -134,6 +141,7 @@ class CsvValidator {
 
   const CsvRules& rules_;
   std::vector<CsvReading> readings_;
+  CsvScreen screen_;
   Finding finding_;
   std::string cut_line_;  // the start of a line that goes on in the next chunk
   bool ended_in_return_ = false;

@@ -12,8 +12,7 @@ namespace {
 
 constexpr unsigned kMaxJsonDepth = 256;
 
-// RapidJSON dictates the names of these two classes' methods.
-// NOLINTBEGIN(readability-identifier-naming,readability-convert-member-functions-to-static)
+// RapidJSON dictates the capitalised method names of the next two classes.
 
 // The reader takes a NUL for the end of its input. TextChunks lets no real one through.
 class JsonInput {
@@ -82,8 +81,6 @@ class DepthGuard : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>, DepthG
  private:
   unsigned depth_ = 0;
 };
-
-// NOLINTEND(readability-identifier-naming,readability-convert-member-functions-to-static)
 
 std::string json_error_text(rapidjson::ParseErrorCode error, JsonInput& input) {
   if (error == rapidjson::kParseErrorTermination) {

@@ -20,6 +20,27 @@ std::optional<std::string_view> wide_encoding(std::string_view head) {
   return std::nullopt;
 }
 
+// Skips ASCII, and the characters of two or three bytes that any continuation bytes complete.
+// That is nearly all text, at several times the speed of decoding it.
+std::size_t skip_common_characters(std::string_view text, std::size_t at) {
+  const auto within = [&](std::size_t offset, unsigned char low, unsigned char high) {
+    const auto byte = static_cast<unsigned char>(text[at + offset]);
+    return byte >= low && byte <= high;
+  };
+  while (at + 3 <= text.size()) {
+    if (within(0, 0xC2, 0xDF) && within(1, 0x80, 0xBF)) {
+      at += 2;
+    } else if (within(0, 0xE1, 0xEC) && within(1, 0x80, 0xBF) && within(2, 0x80, 0xBF)) {
+      at += 3;
+    } else if (within(0, 0x00, 0x7F)) {
+      at = find_byte(text, at, [](auto bytes) { return bytes < 0; });
+    } else {
+      break;
+    }
+  }
+  return at;
+}
+
 }  // namespace
 
 std::string_view TextChunks::next() {
@@ -57,10 +78,8 @@ std::size_t TextChunks::finish_cut_character(std::string_view chunk) {
 
 void TextChunks::check_utf8(std::string_view chunk) {
   std::size_t at = cut_.empty() ? 0 : finish_cut_character(chunk);
-  while (at < chunk.size()) {
-    if (static_cast<signed char>(chunk[at]) >= 0) {
-      at = find_byte(chunk, at, [](auto bytes) { return bytes < 0; });
-    } else if (const auto point = first_code_point(chunk.substr(at))) {
+  while ((at = skip_common_characters(chunk, at)) < chunk.size()) {
+    if (const auto point = first_code_point(chunk.substr(at))) {
       at += point->length;
     } else if (chunk.size() - at < kLongestCharacter) {
       cut_ = chunk.substr(at);

@@ -58,7 +58,7 @@ ExportVerdict concluded(ExportVerdict verdict, const ExportRules& rules) {
 
 ExportVerdict verdict_for_empty_out(const ExportRules& rules) { return concluded({}, rules); }
 
-ExportReceiver::ExportReceiver(const ExportRules& rules)  // NOLINT(modernize-pass-by-value)
+ExportReceiver::ExportReceiver(const ExportRules& rules)
     : rules_(rules),
       spool_(check(memfd_create("sbx-export", MFD_CLOEXEC | MFD_ALLOW_SEALING),
                    "create the export spool")) {}

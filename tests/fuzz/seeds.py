@@ -1,0 +1,56 @@
+"""Usage: seeds.py DIRECTORY. Writes each fuzzer's first inputs to DIRECTORY/FUZZER/."""
+import hashlib
+import struct
+import sys
+import zlib
+from pathlib import Path
+
+
+def fields(*values):
+    """As FieldWriter lays them out."""
+    def encoded(value):
+        if isinstance(value, int):
+            return struct.pack("<Q", value)
+        return encoded(len(value)) + (value if isinstance(value, bytes) else fields(*value))
+
+    return b"".join(map(encoded, values))
+
+
+def file_records(path, content):
+    return fields(2, fields(path, b"text/csv", len(content)), 3, content,
+                  4, hashlib.sha256(content).hexdigest().encode())
+
+
+def png_chunk(kind, data=b""):
+    return struct.pack(">I", len(data)) + kind + data + struct.pack(">I", zlib.crc32(kind + data))
+
+
+CSV_LINES = [b'a,b', b'"x ""y""";-1,5\t5" disk', b"1,\"x;=cmd|' /C calc'!A0\"", b"+SUM(A1),@a!B1",
+             b'" -image(""x"")"', b"-1,5+a|b!c"]
+PNG = (b"\x89PNG\r\n\x1a\n" + png_chunk(b"IHDR", struct.pack(">IIBBBBB", 1, 1, 8, 3, 0, 0, 0))
+       + png_chunk(b"PLTE", b"rgb") + png_chunk(b"IDAT", b"x") + png_chunk(b"tEXt")
+       + png_chunk(b"IEND"))
+
+SEEDS = {
+    "validators": [b"\0\3" + line + b"\r\n" for line in CSV_LINES] + [
+        b'\0\x27\xef\xbb\xbfa,b\n"1\n2",3\r', b"\0\1sep=|\na|b",
+        b'\1\2{"a": [1, -2.5e+3, true, null, "\\u00e9\\ud83d\\ude00"], "b": {}}', b"\1\0[NaN]",
+        b'\2\2{"a": 1}\r\n\n[false]\n', b"\3\0" + "aé日😀 and more plain text\n".encode(),
+        b"\4\5" + PNG],
+    "csv_screen": [b"|" + line for line in CSV_LINES],
+    "export_records": [fields(1, b"sbx.export.v1") + file_records(b"a.csv", b"1,2\n")
+                       + file_records("É/b.csv".encode(), b"3")
+                       + fields(2, fields(b"c.csv", b"text/csv", 4), 3, b"=1",
+                                5, fields(b"c.csv", 18, b"row 1"), 6, b"left", 7, fields(1))],
+    "export_order": [fields(b"sbx.export-order.v1", [b"*.csv"], [b"a.csv"], 0, 1, 0, 1, 16, 9, 9, 4,
+                            100, 80, 0, [b"a", b"b"], [b"link"], [], 0)],
+    "units": [b"256MiB", b"1.5 g", b"500ms", b"2m", b"0.25h", b"18446744073709551615"],
+    "program_format": [b"#! /usr/bin/env python3 -u\n", Path("/bin/sh").read_bytes()[:1024]],
+}
+
+if __name__ == "__main__":
+    for fuzzer, seeds in SEEDS.items():
+        corpus = Path(sys.argv[1], fuzzer)
+        corpus.mkdir(parents=True, exist_ok=True)
+        for number, seed in enumerate(seeds):
+            (corpus / f"seed-{number}").write_bytes(seed)
