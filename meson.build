@@ -56,4 +56,5 @@ sbx_exec = executable('sbx-exec', 'src/main.cpp',
   link_args: static_pie,
   install: true)
 
+subdir('man')
 subdir('tests')

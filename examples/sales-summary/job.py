@@ -7,6 +7,7 @@ import csv
 import io
 import re
 import sys
+import unicodedata
 from collections.abc import Iterator
 from decimal import Decimal
 
@@ -45,16 +46,19 @@ def read_sales(text: str) -> Iterator[tuple[int, list[str]]]:
 def number(cell: str, line: int) -> Decimal:
     """A decimal point or a decimal comma. 1,234 could be either, so it is refused."""
     digits = cell.strip("$€£ \u00a0")
-    if not re.fullmatch(r"[-+]?(\d*\.?\d+|\d+,\d\d?)", digits):
+    if not re.fullmatch(r"[-+]?(\d*\.?\d+([eE][-+]?\d\d?)?|\d+,\d\d?)", digits):
         sys.exit(f"sales.csv:{line}: cannot read {cell!r} as a number; write it like 1234.50")
     return Decimal(digits.replace(",", "."))
 
 
 def main() -> None:
     revenue: dict[str, Decimal] = {}
-    for line, (region, units, price) in read_sales(read_text("sales.csv")):
+    spellings: dict[str, str] = {}  # "EAST" and "East." count as the "East" that came first
+    text = unicodedata.normalize("NFKC", read_text("sales.csv"))
+    for line, (region, units, price) in read_sales(text):
         if not region:
             sys.exit(f"sales.csv:{line}: the region is empty; fill it in or remove the row")
+        region = spellings.setdefault(region.casefold().rstrip("."), region)
         revenue[region] = revenue.get(region, 0) + number(units, line) * number(price, line)
     with open("summary.csv", "w", newline="", encoding="utf-8") as file:
         writer = csv.writer(file, lineterminator="\n")

@@ -76,7 +76,6 @@ int profile_command(const std::vector<std::string>& arguments) {
     list_profiles(json);
   } else if (words[0] == "show") {
     const Profile profile = load_profile(request);
-    job_filters(profile.seccomp);  // what a run would refuse is refused here too
     json ? print_profile_json(profile_as_json(profile)) : print(profile_text(profile));
   } else if (words[0] == "seccomp") {
     print(describe_filter(load_profile(request).seccomp, json));

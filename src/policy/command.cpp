@@ -140,7 +140,12 @@ class LaunchPlanner {
     if (!loader.starts_with('/') || access(loader.c_str(), X_OK) != 0) {
       refuse_execution(program, formatted("its loader {} is missing", escaped(loader)));
     }
-    // The program chose this path, so nothing is mounted for it: an unusual loader needs --ro.
+    // The program chose this path, so nothing is mounted for it unasked.
+    const std::string directory(parent_of(loader));
+    if (!loader.starts_with("/lib") && !root_.shows(eventual_path(loader))) {
+      refuse_execution(program, formatted("its loader {} is not in the sandbox; add --ro {}",
+                                          escaped(loader), shell_word(directory)));
+    }
     launch_.programs.push_back(loader);
   }
 

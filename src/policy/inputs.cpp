@@ -144,7 +144,7 @@ bool InputChooser::may_lead_to_match(const std::string& name) const {
 }
 
 void InputChooser::descend(Walk& walk, const std::string& source, const std::string& name) {
-  if (source == root_.state_directory() || std::ranges::count(walk.ancestors, source) > 0) return;
+  if (std::ranges::count(walk.ancestors, source) > 0) return;
   std::vector<DirectoryEntry> entries;
   if (const Fd directory = try_open(AT_FDCWD, source, O_RDONLY | O_DIRECTORY)) {
     entries = list_directory(directory.get());
@@ -183,7 +183,7 @@ void InputChooser::visit(Walk& walk, const std::string& path, const std::string&
     }
     status = try_status(AT_FDCWD, source, AT_SYMLINK_NOFOLLOW);
   }
-  if (!status) return;
+  if (!status || (root_.is_state(source) && !root_.is_state(walk.top))) return;
   if (S_ISDIR(status->st_mode)) {
     if (!walk.by_glob || may_lead_to_match(name)) descend(walk, source, name);
   } else if (!S_ISREG(status->st_mode)) {

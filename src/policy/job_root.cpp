@@ -181,8 +181,7 @@ void JobRoot::refuse_exposure(const std::string& path) {
   if (path == "/home" || parent_of(path) == "/home" || std::ranges::any_of(homes_, is_held)) {
     fail("{} is or holds a home directory; name only what the job needs below it", escaped(path));
   }
-  if (!state_directory_.empty() &&
-      (is_within(state_directory_, path) || is_within(path, state_directory_))) {
+  if (is_state(path) || is_within(state_directory_, path)) {
     fail("it would expose the state directory {}; name a narrower path, or set SBX_STATE_DIR",
          escaped(state_directory_));
   }
@@ -212,6 +211,10 @@ bool JobRoot::shows(std::string_view path) const {
     if (entry != entries_.end() && entry->second.kind == EntryKind::kBind) return true;
   }
   return false;
+}
+
+bool JobRoot::is_state(std::string_view path) const {
+  return !state_directory_.empty() && is_within(path, state_directory_);
 }
 
 std::vector<RootEntry> JobRoot::entries() const {

@@ -35,7 +35,8 @@ class JobRoot {
 
   // Whether the job sees the host's file at `path`, which has no links.
   [[nodiscard]] bool shows(std::string_view path) const;
-  [[nodiscard]] const std::string& state_directory() const { return state_directory_; }
+  // Whether `path` lies in the state directory.
+  [[nodiscard]] bool is_state(std::string_view path) const;
   // Parents first, and nothing inside a bind.
   [[nodiscard]] std::vector<RootEntry> entries() const;
 

@@ -66,7 +66,7 @@ std::vector<Key> keys_of(Profile& profile) {
   Budgets& budgets = profile.budgets;
   // To the kernel, a tmpfs of size 0 or with 0 inodes has no bound at all.
   return {
-      {"version", fixed(std::int64_t{1}, "a later format needs a later sbx-exec")},
+      {"version", fixed(std::int64_t{1}, "no other format is known to this sbx-exec")},
       {"input.paths", list(profile.input.paths, input_pattern)},
       {"input.from_args", flag(profile.input.from_args)},
       {"input.max_size", size(profile.input.max_size, 0)},

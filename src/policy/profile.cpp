@@ -106,7 +106,10 @@ class ProfileLoader {
  private:
   template <typename Origin>
   void apply(const Setting& setting, KeySource trust, const Origin& origin) {
-    blaming(origin, [&] { apply_setting(keys_, setting, trust); });
+    blaming(origin, [&] {
+      apply_setting(keys_, setting, trust);
+      if (setting.key.starts_with("seccomp.")) check_syscall_changes(profile_.seccomp);
+    });
     if (setting.key == "lifecycle.deadline") {
       deadline_origin_ = origin();
       sum_at_deadline_.reset();

@@ -9,6 +9,8 @@
 namespace sbx {
 namespace {
 
+constexpr std::size_t kLongestKey = 256;
+
 // Every string ends up in a system call, which would cut it off at a NUL.
 bool is_c_string(const toml::node& node) {
   return node.is_string() && node.as_string()->get().find('\0') == std::string::npos;
@@ -31,7 +33,7 @@ SettingValue value_of_node(const toml::node& node) {
 
 void flatten(const std::string& key, const toml::node& node, std::vector<Setting>& settings) {
   const toml::table* table = node.as_table();
-  if (table == nullptr || table->empty()) {
+  if (table == nullptr || table->empty() || key.size() > kLongestKey) {
     settings.push_back({key, value_of_node(node), node.source().begin.line});
     return;
   }
@@ -42,11 +44,23 @@ void flatten(const std::string& key, const toml::node& node, std::vector<Setting
 
 // The parser recurses once for each part of a dotted key, and sets no bound of its own.
 void refuse_deep_keys(std::string_view toml, const std::string& file) {
-  constexpr std::ptrdiff_t kMostDots = 2000;
+  constexpr std::ptrdiff_t kMostDots = 10'000;
   if (std::ranges::count(toml, '.') > kMostDots) {
     fail("{}: more than {} dots are too many for a profile; use globs in place of long lists",
          escaped(file), kMostDots);
   }
+}
+
+[[noreturn]] void refuse_syntax(std::string_view toml, const std::string& file,
+                                const toml::parse_error& error) {
+  constexpr std::size_t kLongestExcerpt = 60;
+  const unsigned number = error.source().begin.line;
+  for (unsigned skipped = 1; skipped < number; ++skipped) toml.remove_prefix(toml.find('\n') + 1);
+  const std::string_view line = trim(toml.substr(0, toml.find('\n')));
+  const bool unquoted = line.find('=') < line.size() && line.find_first_of("\"'") > line.size();
+  fail("{}:{}: `{}` is not valid TOML ({}){}", escaped(file), number,
+       escaped(line.substr(0, kLongestExcerpt)), escaped(error.description()),
+       unquoted ? "; text and units need quotes, as in wall = \"30s\"" : "");
 }
 
 std::string toml_string(std::string_view text) {
@@ -71,8 +85,7 @@ std::vector<Setting> read_settings(std::string_view toml, const std::string& fil
     const toml::table document = toml::parse(toml);
     for (const auto& [name, node] : document) flatten(std::string(name.str()), node, settings);
   } catch (const toml::parse_error& error) {
-    fail("{}:{}: not valid TOML ({}); text needs quotes, as in wall = \"30s\"", escaped(file),
-         error.source().begin.line, escaped(error.description()));
+    refuse_syntax(toml, file, error);
   }
   std::ranges::stable_sort(settings, {}, &Setting::line);
   return settings;

@@ -107,6 +107,8 @@ SyscallFilters job_filters(const SyscallChanges& changes) {
           compile_policy(policy, MemoryCounter::kMonitor)};
 }
 
+void check_syscall_changes(const SyscallChanges& changes) { changed_policy(changes); }
+
 std::string describe_filter(const SyscallChanges& changes, bool json) {
   const SyscallPolicy policy = changed_policy(changes);
   const SyscallFilters filters = job_filters(changes);

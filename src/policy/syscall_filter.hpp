@@ -16,6 +16,9 @@ struct SyscallChanges {
 // Compiles only if there are changes. Fails on an unknown name, or a call that cannot be changed.
 SyscallFilters job_filters(const SyscallChanges& changes);
 
+// Fails where job_filters() would, without compiling.
+void check_syscall_changes(const SyscallChanges& changes);
+
 // The output of `profile seccomp`.
 std::string describe_filter(const SyscallChanges& changes, bool json);
 

@@ -5,6 +5,8 @@
 // Together these keep C++ streams and locales out of the parser's path.
 #define TOML_ENABLE_FORMATTERS 0
 #define TOML_FLOAT_CHARCONV 1
-// The parser asserts on some malformed input that it goes on to refuse properly.
+// The parser asserts on some malformed input that it goes on to refuse properly, and under
+// NDEBUG it would make the compiler assume those assertions.
+#undef NDEBUG
 #define TOML_ASSERT(condition) static_cast<void>(0)
 #include <toml++/toml.h>

@@ -1,0 +1,14 @@
+scdoc = find_program('scdoc', required: false)
+if not scdoc.found()
+  subdir_done()
+endif
+
+pages = [
+  'sbx-profile.5',
+]
+
+foreach page : pages
+  custom_target(page, input: page + '.scd', output: page,
+    command: scdoc, feed: true, capture: true,
+    install: true, install_dir: get_option('mandir') / 'man' + page.split('.')[1])
+endforeach

@@ -1,0 +1,283 @@
+sbx-profile(5)
+
+# NAME
+
+sbx-profile - what a job of sbx-exec may see, use and hand back
+
+# SYNOPSIS
+
+```
+extends = "csv"
+
+[limits]
+wall = "2m"
+memory = "1GiB"
+
+[export]
+allow = ["totals.csv"]
+require = ["totals.csv"]
+```
+
+# DESCRIPTION
+
+A profile is a TOML file in UTF-8. An unknown key, a wrong type or an impossible
+value is refused with the file, the line and the nearest valid key.
+*sbx-exec profile show* _PROFILE_ prints every key with its effective value, and
+*--set* _KEY_=_VALUE_ overrides one for a run.
+
+*--profile* takes a file if its value holds a "/" or ends in ".toml"; a missing
+_NAME_.toml means _NAME_. A name is a built-in profile, else _NAME_.toml in a
+*config directory*: _$XDG_CONFIG_HOME/sbx-exec/profiles_ (by default below
+_~/.config_), then _/etc/sbx-exec/profiles_. A name never means a file of the
+working directory.
+
+A profile is as trusted as the command line: it can share host paths with the
+job. Read one that came with someone else's code before you use it.
+
+## Values
+
+A _size_ is a number of bytes, or a string with a unit. All units are binary and
+ignore letter case and an inner space: "256MiB", "256 mib", "256M" and "256MB"
+are the same. A _duration_ is a number of seconds, or a string in ms, s, m, h or
+d, from one millisecond to a year.
+
+In a _glob_, \*, ? and [...] stay within a directory and \*\* crosses
+directories. A wildcard matches no name that starts with a dot.
+
+Limits are not checked against each other, *lifecycle.deadline* aside.
+
+# BUILT-IN PROFILES
+
+*csv*
+	A Python script that turns the CSV files beside it into _summary.csv_,
+	under tight limits.
+
+*standard*
+	A Python or Node job that writes _results/report.json_.
+
+*data*
+	pandas and matplotlib. Inputs as *csv*. Delivers top-level CSV, TSV, JSON,
+	text, PNG and xlsx files.
+
+*default*
+	Shell pipelines, compilers and test suites. May execute anything, and
+	delivers only what *--export* names.
+
+# KEYS
+
+*extends* = _name_ or _path_
+	The base: a profile's name, or a path relative to this file. Without it,
+	the base is the built-in of the file's own name, else *standard*. Tables
+	merge, arrays replace, and cycles are refused.
+
+*version* = 1
+	The version of this format. Optional.
+
+## Inputs
+
+Inputs are copied to the read-only _/in_, and each appears as a link in the
+working directory, _/out_. *An input cannot be rewritten in place*, unless
+*export.allow* spells out its name: then it gets no link, and the job reads it
+in _/in_ and writes a new one.
+
+A path given to *--in* may itself be a link. Any other link is followed only if
+it stays inside the caller's directory or that input. One that leaves is skipped
+if a glob or a directory walk found it, and refused if an argument names it.
+Sockets, pipes, devices and the state directory are skipped. A name given by
+*--in* outranks a file of the same name that an argument or a glob finds.
+
+*input.paths* = [_glob_, ...]
+	Files below the caller's directory. Letter case is ignored, and a glob
+	that matches nothing is no error.
+
+*input.from_args* = _boolean_
+	Also copy each argument, COMMAND included, that names a regular file below
+	the caller's directory by a relative path without "..". _a/b.py_ becomes
+	_/in/a/b.py_.
+
+*input.max_size* = _size_
+	Of all inputs together.
+
+## File system
+
+*filesystem.read_only* = [_path_, ...]
+	Host paths that the job sees read-only at the same absolute path, as with
+	*--ro*. A relative path starts at the caller's directory, and "~/" at the
+	caller's home. Refused are _/_; a path that is or holds a home directory or
+	the state directory; anything in _/run_, _/proc_, _/sys_ or _/dev_; a
+	socket, pipe or device; and a path that would cover the sandbox's own
+	_/in_, _/out_, _/scratch_, _/tmp_, _/usr_, _/etc_ or a generated file. When
+	root calls, the path must be readable by others.
+
+*filesystem.executable* = _boolean_
+	Whether files in _/out_, _/scratch_, _/tmp_ and _/dev/shm_ can be executed.
+
+*filesystem.proc* = "processes" or "machine"
+	What _/proc_ shows: only the job's processes, or also the _cpuinfo_,
+	_meminfo_, _stat_, _uptime_ and _loadavg_ of a machine the size of the
+	limits.
+
+## Process
+
+*process.exec* = "command", "any" or [_path_, ...]
+	What the job may execute: COMMAND with its #! chain and its loader;
+	anything; or COMMAND and these absolute paths of programs or directories.
+	A listed program is brought into the sandbox as COMMAND is. This guards
+	against accidents and is no boundary. It needs Landlock.
+
+*process.env* = {_NAME_ = "_value_", ...}
+	Variables, as with *--env*. They override those under ENVIRONMENT. Only
+	*--env* _NAME_ passes on a variable of the caller's.
+
+*seccomp.allow*, *seccomp.deny* = [_system call_, ...]
+	Changes to the list that *sbx-exec profile seccomp* prints. Calls that
+	would break the boundary cannot be allowed.
+
+*network.mode* = "deny"
+	Any other value is refused, as is any declaration of secrets.
+
+## Limits
+
+*limits.wall* = _duration_
+	Time from the start of the job.
+
+*limits.cpu_time* = _duration_
+	CPU time of the whole process tree.
+
+*limits.process_cpu_time* = _duration_
+	CPU time of each process (RLIMIT_CPU). Follows *limits.cpu_time* unless set.
+
+*limits.cpus* = _integer_
+	The rate of CPU use, and the CPU count that the job sees. The job gets no
+	more CPUs than the caller has.
+
+*limits.memory* = _size_
+	Of the whole tree, with what it writes to _/out_ and _/scratch_ but without
+	its inputs. Swap gives it no extra.
+
+*limits.tasks* = _integer_
+	Processes and threads.
+
+*limits.open_files* = _integer_
+	Descriptors of each process.
+
+*limits.file_size* = _size_
+	Of any file that the job writes.
+
+*limits.scratch* = _size_, *limits.scratch_inodes* = _integer_
+	Shared by _/scratch_, _/tmp_ and _/dev/shm_.
+
+*limits.out* = _size_, *limits.out_inodes* = _integer_
+	Of _/out_. The links to inputs cost none of it.
+
+*limits.stdout*, *limits.stderr* = _size_
+	How much of each stream is relayed.
+
+*limits.on_overflow* = "stop" or "truncate"
+	When a stream passes its cap: end the job, or discard the rest and mark the
+	log as truncated.
+
+*limits.enforcement* = "auto", "cgroup" or "monitor"
+	Use a cgroup if there is one; refuse to run without one; or use none.
+
+## Export
+
+*export.allow* = [_glob_, ...]
+	Paths below _/out_ that may be delivered. *--export* replaces this list.
+	It also raises *max_files*, *max_depth* and *max_total*, up to the size of
+	_/out_, so that what it names fits; a cap given with *--set* stays.
+
+*export.require* = [_path_, ...]
+	Paths whose absence counts as a rejection. The values of *--export* that
+	are not globs replace this list.
+
+*export.unlisted* = "reject" or "ignore"
+	Other files are rejected, or left behind unexamined and uncounted.
+
+*export.partial* = _boolean_
+	If false, one rejection rejects all.
+
+*export.when* = "success" or "exit"
+	"exit" also exports after a nonzero exit. Nothing is exported after a
+	limit, a timeout or a cancel.
+
+*export.opaque* = _boolean_
+	Admit types that have no validator, unexamined, archives included.
+
+*export.max_files*, *export.max_depth* = _integer_
+	How many files, and how many components in a path.
+
+*export.max_file_size*, *export.max_total* = _size_
+	Of each file, and of all.
+
+*export.csv.max_rows* = _integer_, *export.csv.max_line* = _size_
+	Of each CSV or TSV file.
+
+*export.csv.formulas* = "reject" or "allow"
+	For cells that a spreadsheet would evaluate.
+
+*export.csv.header* = [_cell_, ...]
+	The first row that each such file must have. An empty list admits any.
+
+## Lifecycle
+
+*lifecycle.slots* = _integer_
+	A run starts when fewer slots than this are held in the state directory.
+
+*lifecycle.when_busy* = "wait" or "refuse"
+	One slot with "refuse" makes a single-job workstation.
+
+*lifecycle.max_wait* = _duration_
+	For a slot.
+
+*lifecycle.setup*, *lifecycle.stop*, *lifecycle.export*, *lifecycle.cleanup* = _duration_
+	The budget of each phase.
+
+*lifecycle.deadline* = _duration_
+	For the whole attempt, from when it gets its slot. It grows by what a later
+	profile or option adds to *limits.wall* or to a budget. Setting it below
+	their sum is refused.
+
+*lifecycle.alert_command* = [_argument_, ...]
+	A host command that is run when an attempt is quarantined. Accepted only
+	from a file in a config directory.
+
+# INTERPRETERS
+
+COMMAND is looked up on the caller's *PATH*, and *python* falls back to
+*python3*. So is the program on a "#!/usr/bin/env" line. A pyenv shim gives way
+to the version named by *PYENV_VERSION*, else by the nearest _.python-version_,
+else by pyenv's _version_ file. Nothing is executed to find this out.
+*--dry-run* and *-v* show the choice.
+
+The job sees the program at its own path, with every link on the way. It also
+sees the program's installation, if the parent of its _bin_ holds _pyvenv.cfg_,
+_conda-meta_ or the interpreter's own library. That covers venv, pyenv, conda,
+uv and nvm. Only _bin_, _lib\*_, _include_, _share_, _etc_ and _pyvenv.cfg_ are
+shown, and never _~/.local/share_ as a whole. Packages elsewhere, such as those
+of *pip install --user* or *-e*, need *--ro* and *--env PYTHONPATH=*_DIR_. So do
+the shims of other version managers: name the real interpreter instead.
+
+# ENVIRONMENT
+
+A job gets these variables, and those that the operator sets.
+
+*PATH*
+	The directories of COMMAND and its interpreter, then _/usr/local/bin_,
+	_/usr/bin_ and _/bin_.
+
+*LANG*=C.UTF-8, *TZ*=UTC, *HOME*=/scratch, *TMPDIR*=/tmp
+	Whatever the caller's are.
+
+*PYTHONDONTWRITEBYTECODE*=1, *PYTHONUNBUFFERED*=1
+	So that what a job printed before its deadline is not lost.
+
+*OMP_NUM_THREADS*, *OPENBLAS_NUM_THREADS*, *MKL_NUM_THREADS*, *NUMEXPR_NUM_THREADS*
+	The job's CPU count, but at most an eighth of *limits.tasks*.
+
+*UV_THREADPOOL_SIZE*, *NODE_OPTIONS*=--v8-pool-size=_N_
+	A sixteenth of *limits.tasks*, from 1 to 4; V8 gets at most one a CPU.
+
+# SEE ALSO
+
+*sbx-exec*(1), *sbx-report*(5)
