@@ -21,6 +21,8 @@ export_gate_dep = declare_dependency(
 unit_suites += {'exporter': [export_gate_dep, files('exporter/delivery_test.cpp',
   'exporter/receiver_test.cpp', 'exporter/validators_test.cpp', 'exporter/walk_test.cpp')]}
 
+unit_suites += {'selftest': [selftest_dep, files('selftest/step_test.cpp')]}
+
 foreach name, suite : unit_suites
   test(name, executable(name + '_test', suite[1], dependencies: [unit_main, suite[0]],
     override_options: ['optimization=0'], cpp_args: '-U_FORTIFY_SOURCE', build_by_default: false),
