@@ -40,6 +40,7 @@ embed = find_program('tools/embed.py')
 
 # One static library per folder: what a role may call is what its library depends on.
 source_root = include_directories('src')
+subdir('profiles/apparmor')
 subdir('src/base')
 subdir('src/protocol')
 subdir('seccomp')
@@ -57,4 +58,5 @@ sbx_exec = executable('sbx-exec', 'src/main.cpp',
   install: true)
 
 subdir('man')
+subdir('packaging')
 subdir('tests')

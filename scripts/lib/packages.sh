@@ -10,8 +10,9 @@ build_packages=(
   libsodium-dev
 )
 
-# sbx-serve and the unit tests are built where these are found.
+# Used where they are found: for rebuilding quickly, for the unit tests and for sbx-serve.
 optional_build_packages=(
+  ccache
   'libcatch2-dev|catch2'
   libsqlite3-dev libcpp-httplib-dev
 )
@@ -21,6 +22,7 @@ test_packages=(
   python3-pandas python3-matplotlib python3-openpyxl python3-venv python3-pip
   /usr/bin/node=nodejs /usr/bin/npm=npm
   bubblewrap git iproute2 minisign procps strace
+  dpkg-dev lintian zsh
 )
 
 lint_packages=(clang-format clang-tidy flake8 mypy shellcheck)

@@ -1,0 +1,63 @@
+#compdef sbx-exec
+# Profiles, keys and checks come from the binary itself.
+
+local program=$words[1]
+
+_sbx_exec_profiles() {
+  compadd -- ${${(f)"$($program profile list 2>/dev/null)"}%% *}
+  _files -g '*.toml'
+}
+
+_sbx_exec_keys() {
+  compadd -S = -- ${(f)"$($program profile show standard 2>/dev/null |
+    awk '/^\[/ { table = substr($1, 2, length($1) - 2) } table && $2 == "=" { print table "." $1 }')"}
+}
+
+_sbx_exec_checks() { compadd -- ${${(f)"$($program selftest --list 2>/dev/null)"}%% *} }
+
+_sbx_exec_attempts() {
+  compadd -- ${(f)"$($program status --json 2>/dev/null |
+    grep -oE '"attempt_id": ?"[^"]+' | cut -d '"' -f 4)"}
+}
+
+_sbx_exec_commands() { compadd -- ${=$($program --help | sed -n 's/^Also: //p')} }
+
+local json='--json[print JSON]'
+local set='*--set[override a profile key]:key:_sbx_exec_keys'
+local backend='--backend[what confines the job]:backend:(namespace vm)'
+local job=${words[(i)--]}
+
+if (( job < CURRENT )); then
+  shift $job words
+  (( CURRENT -= job ))
+  _normal
+  return
+fi
+
+case $words[2] in
+  audit) _arguments $json ':' '::action:(verify)' ;;
+  bundle | image) _arguments $json ':' ':action:(build import list verify revoke)' '*:file:_files' ;;
+  cancel) _arguments ':' ':attempt:_sbx_exec_attempts' ;;
+  doctor | gc | reconcile | status) _arguments $json ':' ;;
+  profile) _arguments $json $set ':' ':action:(list show seccomp)' '::profile:_sbx_exec_profiles' ;;
+  selftest)
+    _arguments $json $set $backend '--list[name the checks and run nothing]' \
+      {-v,--verbose}'[show every step]' ':' '*:check:_sbx_exec_checks'
+    ;;
+  *)
+    _arguments $set $backend \
+      {-p,--profile}'[a built-in, a name or a file]:profile:_sbx_exec_profiles' \
+      '*--in[copy a file or directory to /in]:path:_files' \
+      '*--ro[bind a host path read-only]:path:_files' \
+      '*--export[deliver this file or glob]:path:_files' \
+      {-o,--out}'[where files are delivered]:directory:_files -/' \
+      '*--env[set a variable, or pass on yours]:variable:_parameters -g "*export*"' \
+      '--report[write a JSON report]:file:_files' \
+      '--strict[refuse to run without a cgroup, Landlock and AppArmor]' \
+      '--bundle[mount a pinned dependency bundle]:reference:' \
+      '--dry-run[print the plan and run nothing]' \
+      {-q,--quiet}'[no closing line on success]' {-v,--verbose}'[say more]' \
+      '--help[show the options]' '--version[show the version]' \
+      '::command:_sbx_exec_commands'
+    ;;
+esac

@@ -1,0 +1,17 @@
+# What `meson install` lays down beside the programs and their man pages.
+data_directory = get_option('datadir')
+
+# The built-in profiles are in the binary. These copies are to read, and to start one's own from.
+install_data('../profiles/csv.toml', '../profiles/data.toml', '../profiles/default.toml',
+  '../profiles/standard.toml', install_dir: data_directory / 'sbx-exec/profiles')
+install_data(apparmor_parser3, apparmor_parser4, install_dir: data_directory / 'sbx-exec/apparmor')
+install_data('sbx-report.schema.json', install_dir: data_directory / 'sbx-exec')
+
+install_data('completions/sbx-exec.bash', rename: 'sbx-exec',
+  install_dir: data_directory / 'bash-completion/completions')
+install_data('completions/sbx-exec.zsh', rename: '_sbx-exec',
+  install_dir: data_directory / 'zsh/site-functions')
+
+install_data('../LICENSE', '../NOTICES.md', '../SECURITY.md',
+  install_dir: data_directory / 'doc/sbx-exec')
+install_subdir('../docs', install_dir: data_directory / 'doc/sbx-exec')

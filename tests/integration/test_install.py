@@ -1,0 +1,141 @@
+"""The main job runs outside the checkout, however sbx-exec was installed."""
+import json
+import os
+import re
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+
+import host
+from harness import BUILD, REPO
+
+EXAMPLE = REPO / "examples/sales-summary"
+INSTALLED = ("bin/sbx-exec", "share/sbx-exec/sbx-report.schema.json",
+             "share/sbx-exec/profiles/csv.toml", "share/sbx-exec/apparmor/sbx-exec.parser3",
+             "share/sbx-exec/apparmor/sbx-exec.parser4", "share/doc/sbx-exec/NOTICES.md",
+             "share/bash-completion/completions/sbx-exec")
+PAGES = ("share/man/man1/sbx-exec.1", "share/man/man5/sbx-profile.5", "share/man/man5/sbx-report.5")
+
+# There a binary gets user namespaces only at a path for which the profile was loaded.
+RESTRICTION = Path("/proc/sys/kernel/apparmor_restrict_unprivileged_userns")
+runs_anywhere = pytest.mark.skipif(RESTRICTION.exists() and RESTRICTION.read_text() == "1\n",
+                                   reason="this host restricts user namespaces by path")
+
+
+def shell(*command, **options):
+    result = subprocess.run(command, text=True, stdout=subprocess.PIPE, stderr=subprocess.STDOUT,
+                            check=False, **options)
+    assert result.returncode == 0, result.stdout[-4000:]
+    return result.stdout
+
+
+def build_option(name):
+    options = json.loads((BUILD / "meson-info/intro-buildoptions.json").read_text())
+    return next(option["value"] for option in options if option["name"] == name)
+
+
+def expect_main_job(sbx, binary):
+    for name in ("job.py", "sales.csv"):
+        sbx.copy(EXAMPLE / name)
+    sbx.outside(binary, "--profile", "csv.toml", "--", "python", "job.py",
+                env={"PATH": "/usr/bin:/bin"}).expect()
+    sbx.outside("python3", "job.py").expect()
+    assert (sbx.out / "summary.csv").read_bytes() == (sbx.work / "summary.csv").read_bytes()
+
+
+@pytest.fixture(scope="module")
+def package(tmp_path_factory):
+    directory = tmp_path_factory.mktemp("package")
+    shell(REPO / "scripts/package", "--no-rebuild", "--build", BUILD, "--out", directory)
+    return next(directory.glob("sbx-exec_*.deb"))
+
+
+@runs_anywhere
+def test_bare_binary_works_anywhere(sbx):
+    expect_main_job(sbx, sbx.copy(sbx.binary, sbx.home / "my tools/sandbox"))
+
+
+@runs_anywhere
+def test_package_installs_and_is_purged_in_a_throw_away_root(sbx_root, package):
+    root = sbx_root.mkdir(sbx_root.base / "root")
+    for directory in ("var/lib/dpkg", "etc/apparmor.d/abi"):
+        (root / directory).mkdir(parents=True)
+    dpkg = ("dpkg", f"--root={root}", f"--log={root}/log", "--force-script-chrootless",
+            "--force-depends")
+    profile = root / "etc/apparmor.d/sbx-exec"
+
+    shell(*dpkg, "--install", package)
+    for name in (*INSTALLED, *(page + ".gz" for page in PAGES)):
+        assert (root / "usr" / name).is_file()
+    assert (root / "usr/bin/sbx-serve").exists() == (BUILD / "sbx-serve").exists()
+    assert "abi <abi/3.0>" in profile.read_text()
+    expect_main_job(sbx_root, root / "usr/bin/sbx-exec")
+
+    (root / "etc/apparmor.d/abi/4.0").touch()
+    shell(*dpkg, "--install", package)
+    assert "abi <abi/4.0>" in profile.read_text()
+
+    shell(*dpkg, "--purge", "sbx-exec")
+    assert not profile.exists() and not (root / "usr/bin/sbx-exec").exists()
+
+
+def test_lintian_accepts_the_package(package):
+    shell("lintian", "--allow-root", "--fail-on", "error,warning", package)
+
+
+def test_notices_name_every_library_in_the_binary(package):
+    notices = (REPO / "NOTICES.md").read_text().lower()
+    libraries = re.findall(r"(?<!_)dependency\('([^']+)'", (REPO / "meson.build").read_text())
+    assert len(libraries) > 5 and [name for name in libraries if name.lower() not in notices] == []
+    sources = shell("dpkg-deb", "--field", package, "Built-Using")
+    for source in ("glibc", "libseccomp", "libcap-ng", "nettle"):
+        assert f"{source} (= " in sources
+
+
+@runs_anywhere
+def test_a_clone_builds_installs_and_runs(sbx_user, tmp_path):
+    clone = tmp_path / "clone"
+    shell("git", "clone", "--quiet", f"file://{REPO}", clone)
+    prefix = sbx_user.base / "prefix"
+    # With the checkout's own options, ccache has every object already.
+    options = {"cwd": clone, "env": os.environ | {"CCACHE_BASEDIR": str(clone)}}
+    shell("meson", "setup", "build", f"--prefix={prefix}", f"-Dunity={build_option('unity')}",
+          **options)
+    shell("meson", "install", "-C", "build", **options)
+    shutil.rmtree(clone)
+    for name in (*INSTALLED, *PAGES, "share/zsh/site-functions/_sbx-exec"):
+        assert (prefix / name).is_file()
+    expect_main_job(sbx_user, prefix / "bin/sbx-exec")
+
+
+@pytest.mark.guest("root")
+@host.needs("the guest lane")
+def test_selftest_passes_from_the_installed_package(sbx_root):
+    def loaded():
+        return "sbx-exec (enforce)" in Path("/sys/kernel/security/apparmor/profiles").read_text()
+
+    def as_ordinary_user(*command):
+        return shell(REPO / "tests/guest/login", *command, cwd="/", timeout=800)
+
+    try:
+        Path("/sys/kernel/security/apparmor/.remove").write_text("sbx-exec")
+        assert not loaded()
+        shell("dpkg", "--install", *BUILD.glob("*.deb"))
+        assert loaded()
+        expect_main_job(sbx_root, "/usr/bin/sbx-exec")
+
+        results = json.loads(as_ordinary_user("/usr/bin/sbx-exec", "selftest", "--json"))
+        assert results["host"]["enforcement"]["memory"] == "cgroup2"
+        assert results["host"]["enforcement"]["apparmor"] == "sbx-exec//job"
+        others = {check["id"]: check["cause"] for check in results["checks"]
+                  if check["status"] not in ("PASS", "NOT_APPLICABLE")}
+        # The guest has neither Node nor pip, and the user is not root.
+        assert all(name.startswith(("T01.node", "S8", "T08.supply", "S14.canary"))
+                   for name in others), others
+
+        shell("dpkg", "--purge", "sbx-exec")
+        assert not loaded()
+    finally:
+        shell(REPO / "scripts/load-apparmor", BUILD / "sbx-exec", BUILD / "tests/sbx-exec-hooked")
