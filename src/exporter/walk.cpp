@@ -61,7 +61,7 @@ void export_tree(int out_directory, const ExportOrder& order, int stream) {
   RecordWriter records(stream);
   std::vector<Candidate> candidates = survey(out_directory, order, records);
   // Optional files must not use up the allowance of required ones.
-  std::ranges::stable_partition(candidates, [&](const Candidate& candidate) {
+  std::stable_partition(candidates.begin(), candidates.end(), [&](const Candidate& candidate) {
     return matches_any(order.rules.require, candidate.path);
   });
   CaseFoldedPaths paths;
