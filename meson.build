@@ -57,6 +57,14 @@ sbx_exec = executable('sbx-exec', 'src/main.cpp',
   link_args: static_pie,
   install: true)
 
+subdir('src/serve')
+if serve_enabled
+  executable('sbx-serve', 'src/serve/main.cpp',
+    cpp_args: '-DSBX_VERSION="@0@"'.format(meson.project_version()),
+    dependencies: [serve_dep, hooks_off_dep],
+    install: true)
+endif
+
 subdir('man')
 subdir('packaging')
 subdir('tests')

@@ -6,6 +6,9 @@ endif
 pages = [
   'sbx-profile.5',
 ]
+if serve_enabled
+  pages += 'sbx-serve.8'
+endif
 
 foreach page : pages
   custom_target(page, input: page + '.scd', output: page,

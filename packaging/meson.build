@@ -12,6 +12,13 @@ install_data('completions/sbx-exec.bash', rename: 'sbx-exec',
 install_data('completions/sbx-exec.zsh', rename: '_sbx-exec',
   install_dir: data_directory / 'zsh/site-functions')
 
+if serve_enabled
+  configure_file(input: 'systemd/sbx-serve.service.in', output: 'sbx-serve.service',
+    configuration: {'bindir': get_option('prefix') / get_option('bindir')},
+    install_dir: 'lib/systemd/system')
+  install_data('systemd/sbx-serve.sysusers', rename: 'sbx-serve.conf', install_dir: 'lib/sysusers.d')
+endif
+
 install_data('../LICENSE', '../NOTICES.md', '../SECURITY.md',
   install_dir: data_directory / 'doc/sbx-exec')
 install_subdir('../docs', install_dir: data_directory / 'doc/sbx-exec')

@@ -14,14 +14,14 @@ build_packages=(
 optional_build_packages=(
   ccache
   'libcatch2-dev|catch2'
-  libsqlite3-dev libcpp-httplib-dev
+  libsqlite3-dev libmicrohttpd-dev
 )
 
 test_packages=(
   python3-pytest python3-pytest-xdist python3-jsonschema
   python3-pandas python3-matplotlib python3-openpyxl python3-venv python3-pip
   /usr/bin/node=nodejs /usr/bin/npm=npm
-  bubblewrap git iproute2 minisign procps strace
+  bubblewrap curl git iproute2 jq minisign procps strace
   dpkg-dev lintian zsh
 )
 

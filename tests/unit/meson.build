@@ -23,6 +23,11 @@ unit_suites += {'exporter': [export_gate_dep, files('exporter/delivery_test.cpp'
 
 unit_suites += {'selftest': [selftest_dep, files('selftest/step_test.cpp')]}
 
+if serve_enabled
+  unit_suites += {'serve': [serve_dep, files('serve/queue_test.cpp', 'serve/records_test.cpp',
+    'serve/submission_test.cpp')]}
+endif
+
 foreach name, suite : unit_suites
   test(name, executable(name + '_test', suite[1], dependencies: [unit_main, suite[0]],
     override_options: ['optimization=0'], cpp_args: '-U_FORTIFY_SOURCE', build_by_default: false),

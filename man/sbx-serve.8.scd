@@ -1,0 +1,249 @@
+sbx-serve(8)
+
+# NAME
+
+sbx-serve - run tenants' Python and Node jobs through sbx-exec, behind an HTTP API
+
+# SYNOPSIS
+
+*sbx-serve --state* _DIR_ [_OPTION_]...
+
+*sbx-serve tenant add*|*set* _NAME_ *--state* _DIR_ [*--profile* _NAME_]... [*--quota* _SIZE_]
+
+*sbx-serve tenant rotate*|*revoke* _NAME_ *--state* _DIR_
+
+*sbx-serve tenant list --state* _DIR_ [*--json*]
+
+*sbx-serve audit --state* _DIR_ [*--json*]
+
+# DESCRIPTION
+
+*sbx-serve* stays in the foreground, speaks plain HTTP and logs to standard
+error. It runs each job once, as a child *sbx-exec*(1), which it finds beside
+itself or else on *PATH*. The token decides the tenant, and the operator decides
+the backend and the limits: a request can set none of them.
+
+# OPTIONS
+
+*--state* _DIR_
+	Holds tenants, jobs and results. It is created if missing, and must belong
+	to the caller. A second server on the same directory is refused.
+
+*--listen* _HOST_:_PORT_
+	Default 127.0.0.1:8080. Port 0 takes a free one, which the log names.
+
+*--backend* *vm*|*namespace*
+	Default *vm*, which needs *--set vm.image=*_IMAGE_; without it the server
+	starts, offers no runtime and says so. With *namespace*, tenants share the
+	host's kernel.
+
+*--slots* _N_
+	Jobs that run at once. Default 20.
+
+*--queue* _N_
+	Jobs that may wait. Default 1024.
+
+*--profile* [_NAME_=]_PROFILE_
+	Offers a profile of *sbx-profile*(5) to tenants as _NAME_. Repeatable. The
+	default name is standard-py-node-v1, also called standard, which stands for
+	the profile *standard* unless it is given here. Restart the server after
+	editing a profile.
+
+*--set* _KEY_=_VALUE_
+	Overrides a key of every profile. Repeatable. The server itself sets
+	*input.paths*, *input.from_args*, *export.allow*, *export.require* and
+	*lifecycle.when_busy*. It also sets *lifecycle.slots* to *--slots* or 20,
+	whichever is more, unless that key is given here.
+
+*--keep-results* _DAYS_
+	How long a job is kept after its end, and an input after its last use.
+	Default 14.
+
+*--keep-audit* _DAYS_
+	How long audit records are kept. Default 90.
+
+*--help*, *--version*
+	Print and exit.
+
+# TENANTS
+
+These commands work whether or not a server runs, and hold from the next request.
+
+*tenant add* _NAME_
+	Prints the tenant's token, of which only the SHA-256 is stored. *--profile*
+	names the profiles that it may use (default standard-py-node-v1). *--quota*
+	bounds what it may store (default 1GiB).
+
+*tenant set* _NAME_
+	Replaces its profiles, its quota, or both.
+
+*tenant rotate* _NAME_
+	Prints a new token and ends the old one. It also restores a revoked tenant.
+
+*tenant revoke* _NAME_
+	Ends its token. Jobs that were accepted still run, and expire as usual.
+
+*tenant list*
+	Prints each tenant with its profiles, quota and stored bytes.
+
+*audit*
+	Prints who did what to which object, oldest first. Refused requests are
+	counted and recorded once a second. The record of an attempt's end names the
+	attempt of *sbx-exec*, whose own audit log and journal hold its resources.
+
+A quota counts scripts, inputs, logs and artifacts, each with 1 KiB for its
+record. Beyond it, uploads and submissions get 413, and queued jobs end as
+START_FAILURE. Jobs that are already running can exceed it by their output.
+
+# ROUTES
+
+_/openapi.json_ has every field and status. Routes below _/v1_ need
+"Authorization: Bearer _TOKEN_".
+
+*POST /v1/jobs*
+	Submits a job: 202 once it is on disk, or 200 with the first job if the
+	tenant has used this *idempotency_key* with the same payload. Key order,
+	blanks, escapes and omitted defaults do not make a payload differ.
+
+*GET /v1/jobs*?after=&limit=
+	The tenant's jobs, newest first, at most 100 at a time.
+
+*GET /v1/jobs/{id}*
+	The job's status and its three outcomes.
+
+*POST /v1/jobs/{id}/cancel*
+	Ends a queued job at once, and stops a running one. A job that had already
+	finished keeps its outcome.
+
+*DELETE /v1/jobs/{id}*
+	Removes an ended job with its files, and frees its key.
+
+*GET /v1/jobs/{id}/logs*?stream=&offset=&limit=&encoding=
+	At most 64 KiB of stdout or stderr, also while the job runs. Offsets count
+	bytes. Invalid UTF-8 is replaced unless the encoding is base64. The streams
+	console and vmm are accepted, and always empty.
+
+*GET /v1/jobs/{id}/artifacts*, *GET /v1/jobs/{id}/artifacts/{artifactId}*
+	List and download the accepted files. There are none until stop and cleanup
+	are proved.
+
+*POST /v1/inputs*?name=
+	Stores the body as a file, and answers with its *input_ref*.
+
+*GET /v1/inputs/{id}*, *DELETE /v1/inputs/{id}*
+	Download or remove an input.
+
+*GET /v1/runtimes*
+	The digests that the tenant can submit with.
+
+*GET /healthz*, *GET /metrics*, *GET /openapi.json*
+	These need no token. The metrics are in Prometheus's format, and name no
+	tenant.
+
+Errors are RFC 9457 problem documents, except for those about HTTP's own syntax.
+
+[[ *Status*
+:< *Cause*
+|  400
+:  An unknown field or an invalid value, such as a revoked digest or bundle
+|  401
+:  No token, or one that is unknown or revoked
+|  403
+:  A profile that the tenant may not use
+|  404
+:  No such object, or another tenant's
+|  409
+:  A key reused with another payload; deleting what is in use
+|  413
+:  A size limit or the quota
+|  429
+:  The queue is full. It comes with Retry-After
+|  503
+:  The server is shutting down
+
+# JOBS
+
+The script runs as _main.py_ or _main.js_, with the inputs beside it in the
+working directory. A submission has at most 512 KiB, its script 256 KiB, and each
+of its two lists 16 items. Script and inputs together are bounded by the profile's
+*input.max_size*. File names must not start with "." or "-", nor hold wildcards,
+control characters or any of \\ : " < > |.
+
+*artifact_allowlist* says what may be delivered; no file is required. The
+profile's export limits and validators apply. When nothing was exported, as after
+a timeout, *artifact_outcome* is EMPTY and *artifacts_examined* is false.
+
+What *runtime_digest* pins is in *pins* of the runtime's entry:
+
+*vm-image*, *root-image*
+	The whole image that *vm.image* or *runtime.image* names.
+
+*interpreter*
+	With no image: the SHA-256 of the executable that "python" or "node" stands
+	for on the server's *PATH*. Its libraries and the rest of _/usr_ are not
+	pinned. If the file changes, queued jobs with the old digest fail to start.
+
+*dependency_bundle_ref* is a reference from *sbx-exec bundle list*, and every
+tenant may use every bundle. Revocation is checked at submission and at launch.
+
+# ADMISSION
+
+A free slot goes to the tenant that holds the fewest, and among equals to the one
+that has waited longest for its turn. Each tenant's jobs start in order. Up to a
+tenth of the queue is kept for tenants that have nothing in it, one place each.
+
+A connection is closed after 30 idle seconds. When there are 4096, or fewer under
+a low descriptor limit, each new one closes an old one, first those that never
+showed a token.
+
+# FAILURES
+
+Each start begins a new epoch, and every change to the store checks it. A running
+job also holds a lease of 60 seconds, renewed every 5. A server whose epoch has
+passed kills its jobs and exits; a job whose lease has run out is killed, and its
+result is dropped.
+
+Jobs die with the server. The next one reconciles before it takes a request:
+jobs that were running end as UNKNOWN, or as CANCELLED if that was asked for, and
+never run again. Queued jobs run.
+
+An attempt that is not proved gone is QUARANTINED and keeps its slot. The server
+runs *sbx-exec reconcile* every 5 seconds until there is proof. Its files are never
+delivered.
+
+# SIGNALS
+
+SIGTERM, SIGINT and SIGHUP drain: submissions and _/healthz_ get 503, running
+jobs finish, queued jobs stay for the next start, and the server exits. A second
+signal cancels the running jobs.
+
+# ENVIRONMENT
+
+*sbx-exec* inherits the server's environment and working directory. It therefore
+shares its state directory, with the bundles, images and slots in it, with the
+same user's other runs.
+
+*SBX_CGROUP*
+	Unless it is set, a server that is alone in a delegated cgroup v2 moves to a
+	leaf of that cgroup and sets this variable for its jobs.
+
+# FILES
+
+_DIR/serve.db_
+	Everything durable, in SQLite. The schema is migrated at start, and a newer
+	one is refused. Back it up with SQLite's ".backup".
+
+_DIR/work/_
+	The files of running attempts.
+
+_/etc/default/sbx-serve_
+	*OPTIONS=* for sbx-serve.service.
+
+# EXIT STATUS
+
+0 on success or after a drain, and 1 otherwise.
+
+# SEE ALSO
+
+*sbx-exec*(1), *sbx-profile*(5), *sbx-report*(5), and job-api.md in the
+documentation, which walks through a job and a deployment with TLS.

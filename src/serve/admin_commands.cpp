@@ -1,0 +1,90 @@
+// The operator's commands. They work on the store directly, whether or not a server runs.
+#include <algorithm>
+
+#include "base/failure.hpp"
+#include "base/files.hpp"
+#include "base/text.hpp"
+#include "serve/api/documents.hpp"
+#include "serve/commands.hpp"
+#include "serve/state_directory.hpp"
+#include "serve/store/tenants.hpp"
+
+namespace sbx::serve {
+namespace {
+
+void print_out(std::string_view text) { write_all(STDOUT_FILENO, text, "to standard output"); }
+
+Tenant with_grants(Tenant tenant, const Options& options) {
+  if (!options.profiles.empty()) tenant.profiles.clear();
+  for (const std::string& name : options.profiles) {
+    require_identifier(name, "profile");
+    if (std::ranges::count(tenant.profiles, profile_name(name)) > 0) continue;
+    tenant.profiles.push_back(profile_name(name));
+  }
+  tenant.quota = options.quota.value_or(tenant.quota);
+  return tenant;
+}
+
+std::string tenant_table(const std::vector<Tenant>& tenants) {
+  std::string table;
+  for (const Tenant& tenant : tenants) {
+    table += formatted("{:<20} {:<7} {} of {} bytes  {}\n", tenant.name,
+                       tenant.revoked ? "revoked" : "active", tenant.stored, tenant.quota,
+                       join(tenant.profiles, ","));
+  }
+  return table;
+}
+
+void check_tenant_usage(const Options& options, const std::string& verb) {
+  const std::vector<std::string>& words = options.words;
+  const bool grants = verb == "add" || verb == "set";
+  if (verb == "list" && words.size() == 2) return options.allow_only({"json"});
+  if (words.size() != 3 || !(grants || verb == "rotate" || verb == "revoke")) {
+    fail(
+        "usage: sbx-serve tenant add|set|rotate|revoke NAME, or tenant list; each with --state "
+        "DIR");
+  }
+  require_identifier(words[2], "tenant");
+  options.allow_only(grants ? std::vector<std::string>{"profile", "quota"}
+                            : std::vector<std::string>());
+}
+
+}  // namespace
+
+void tenant_command(const Options& options) {
+  const std::string verb = options.words.size() > 1 ? options.words[1] : "";
+  check_tenant_usage(options, verb);
+  using enum StateDirectory::IfMissing;
+  const StateDirectory state(options.state, verb == "add" ? kCreate : kFail);
+  Database database(state.database());
+  Tenants tenants(database);
+  const std::string& name = options.words.back();
+  if (verb == "add") {
+    print_out(tenants.add(with_grants({.name = name}, options)) + "\n");
+  } else if (verb == "set") {
+    tenants.update(with_grants(tenants.named(name), options));
+  } else if (verb == "rotate") {
+    print_out(tenants.rotate(name) + "\n");
+  } else if (verb == "revoke") {
+    tenants.revoke(name);
+  } else {
+    print_out(options.has("json") ? tenant_list_document(tenants.all())
+                                  : tenant_table(tenants.all()));
+  }
+}
+
+void audit_command(const Options& options) {
+  if (options.words.size() > 1) fail("usage: sbx-serve audit --state DIR [--json]");
+  options.allow_only({"json"});
+  const StateDirectory state(options.state, StateDirectory::IfMissing::kFail);
+  Database database(state.database());
+  const bool json = options.has("json");
+  Records(database).for_each_audit_record([&](const AuditRecord& record) {
+    print_out(json ? audit_document(record)
+                   : formatted("{} {} {} {} {} {}\n", timestamp(record.time), record.actor,
+                               record.action, record.subject.empty() ? "-" : record.subject,
+                               record.outcome, record.detail));
+  });
+}
+
+}  // namespace sbx::serve

@@ -1,0 +1,47 @@
+#include "base/failure.hpp"
+#include "base/files.hpp"
+#include "base/text.hpp"
+#include "serve/commands.hpp"
+
+namespace sbx::serve {
+namespace {
+
+// A closed standard stream would give its number to the database or to a client's socket.
+void fill_standard_streams() {
+  for (;;) {
+    Fd spare(open("/dev/null", O_RDWR));
+    if (!spare || spare.get() > STDERR_FILENO) return;
+    spare.release();
+  }
+}
+
+void dispatch(const Options& options) {
+  if (options.has("help") || options.has("version")) {
+    write_all(STDOUT_FILENO, options.has("help") ? usage() : "sbx-serve " SBX_VERSION "\n",
+              "to standard output");
+  } else if (options.words.empty()) {
+    serve_command(options);
+  } else if (options.words.front() == "tenant") {
+    tenant_command(options);
+  } else if (options.words.front() == "audit") {
+    audit_command(options);
+  } else {
+    fail("unknown command '{}'; see sbx-serve --help", escaped(options.words.front()));
+  }
+}
+
+}  // namespace
+}  // namespace sbx::serve
+
+int main(int count, char** arguments) {
+  using namespace sbx::serve;
+  try {
+    fill_standard_streams();
+    umask(077);
+    dispatch(parse_command_line(count, arguments));
+    return 0;
+  } catch (const std::exception& error) {
+    log("{}", error.what());
+    return 1;
+  }
+}

@@ -1,0 +1,156 @@
+#include "serve/options.hpp"
+
+#include <getopt.h>
+
+#include <algorithm>
+#include <array>
+
+#include "base/failure.hpp"
+#include "base/text.hpp"
+#include "base/units.hpp"
+
+namespace sbx::serve {
+namespace {
+
+constexpr std::array<option, 14> kOptions{{{"state", required_argument},
+                                           {"listen", required_argument},
+                                           {"slots", required_argument},
+                                           {"queue", required_argument},
+                                           {"backend", required_argument},
+                                           {"profile", required_argument},
+                                           {"set", required_argument},
+                                           {"keep-results", required_argument},
+                                           {"keep-audit", required_argument},
+                                           {"quota", required_argument},
+                                           {"json", no_argument},
+                                           {"help", no_argument},
+                                           {"version", no_argument},
+                                           {}}};
+
+std::int64_t number_between(std::string_view name, std::string_view value, std::int64_t least,
+                            std::int64_t most) {
+  const std::optional<std::int64_t> number = whole_number(value);
+  if (!number || *number < least || *number > most) {
+    fail("--{} takes a whole number from {} to {}, not '{}'", name, least, most, escaped(value));
+  }
+  return *number;
+}
+
+Bytes quota_from(std::string_view value) {
+  try {
+    return static_cast<Bytes>(parse_size(value));
+  } catch (const Failure& failure) {
+    fail("--quota: {}", failure.what());
+  }
+}
+
+void apply(Options& options, const std::string& name, const std::string& value) {
+  options.given.push_back(name);
+  if (name == "state") options.state = value;
+  if (name == "listen") options.listen = value;
+  if (name == "backend") options.backend = value;
+  if (name == "profile") options.profiles.push_back(value);
+  if (name == "set") options.settings.push_back(value);
+  if (name == "quota") options.quota = quota_from(value);
+  if (name == "slots") options.capacity.slots = number_between(name, value, 1, 1024);
+  if (name == "queue") options.capacity.queue = number_between(name, value, 0, 1'000'000);
+  if (name == "keep-results")
+    options.retention.results = kDay * number_between(name, value, 1, 36500);
+  if (name == "keep-audit") options.retention.audit = kDay * number_between(name, value, 1, 36500);
+}
+
+[[noreturn]] void refuse_option(std::string_view typed) {
+  std::vector<std::string> known;
+  for (const option& entry : kOptions) {
+    if (entry.name != nullptr) known.push_back(formatted("--{}", entry.name));
+  }
+  const std::optional<std::string> meant = nearest(typed.substr(0, typed.find('=')), known);
+  fail("unknown option {}; {}", escaped(typed),
+       meant ? "did you mean " + *meant + "?" : "see sbx-serve --help");
+}
+
+}  // namespace
+
+Options parse_command_line(int count, char** arguments) {
+  Options options;
+  for (;;) {
+    const char* typed = optind < count ? arguments[optind] : "";
+    int index = 0;
+    // "-" keeps the order of the arguments, and ":" keeps getopt from printing.
+    const int found = getopt_long(count, arguments, "-:h", kOptions.data(), &index);
+    if (found == -1) break;
+    if (found == ':') fail("{} needs a value; see sbx-serve --help", escaped(typed));
+    if (found == '?') refuse_option(typed);
+    if (found == 1) {
+      options.words.emplace_back(optarg);
+    } else {
+      apply(options, found == 'h' ? "help" : kOptions.at(index).name,
+            optarg != nullptr ? optarg : "");
+    }
+  }
+  options.words.insert(options.words.end(), arguments + optind, arguments + count);
+  if (options.backend != "vm" && options.backend != "namespace") {
+    fail("--backend takes vm or namespace, not '{}'", escaped(options.backend));
+  }
+  return options;
+}
+
+bool Options::has(std::string_view option) const { return std::ranges::count(given, option) > 0; }
+
+void Options::allow_only(const std::vector<std::string>& meaningful) const {
+  for (const std::string& name : given) {
+    if (name == "state" || std::ranges::count(meaningful, name) > 0) continue;
+    fail("--{} has no meaning for this command; see sbx-serve --help", name);
+  }
+}
+
+std::map<std::string, std::string> Options::served_profiles() const {
+  std::map<std::string, std::string> served;
+  for (const std::string& value : profiles) {
+    const std::size_t equals = value.find('=');
+    std::string name = equals == std::string::npos ? "standard" : value.substr(0, equals);
+    require_identifier(name, "profile");
+    name = profile_name(name);
+    if (!served.emplace(name, value.substr(equals + 1)).second) {
+      fail("--profile gives {} twice; name the others, as in --profile NAME=PROFILE", name);
+    }
+  }
+  served.emplace(kStandardProfile, "standard");
+  return served;
+}
+
+void require_identifier(std::string_view name, std::string_view what) {
+  const auto is_plain = [](unsigned char letter) {
+    return std::isalnum(letter) != 0 || letter == '-' || letter == '_' || letter == '.';
+  };
+  if (name.empty() || name.size() > 64 || name.starts_with('-') ||
+      !std::ranges::all_of(name, is_plain)) {
+    fail("a {}'s name has 1 to 64 letters, digits, '.', '_' or '-', unlike '{}'", what,
+         escaped(name));
+  }
+}
+
+std::string_view usage() {
+  return R"(Usage: sbx-serve --state DIR [OPTION]...
+       sbx-serve tenant add|set NAME --state DIR [--profile NAME]... [--quota SIZE]
+       sbx-serve tenant rotate|revoke NAME --state DIR
+       sbx-serve tenant list --state DIR [--json]
+       sbx-serve audit --state DIR [--json]
+
+Runs tenants' Python and Node jobs through sbx-exec, behind an HTTP API.
+
+  --state DIR               where tenants, jobs and results are kept
+  --listen HOST:PORT        default 127.0.0.1:8080; port 0 takes any free one
+  --backend vm|namespace    default vm; with namespace, tenants share the host's kernel
+  --slots N                 jobs that run at once (20)
+  --queue N                 jobs that may wait (1024)
+  --profile [NAME=]PROFILE  offer a profile of sbx-exec as NAME (standard-py-node-v1=standard)
+  --set KEY=VALUE           override a key of every profile, such as vm.image
+  --keep-results DAYS       how long jobs and inputs are kept (14)
+  --keep-audit DAYS         how long audit records are kept (90)
+
+`tenant add` and `tenant rotate` print the tenant's token, once. See sbx-serve(8).
+)";
+}
+
+}  // namespace sbx::serve

@@ -1,0 +1,38 @@
+// The command line.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "serve/store/queue.hpp"
+#include "serve/store/records.hpp"
+
+namespace sbx::serve {
+
+struct Options {
+  std::vector<std::string> words;  // the command and its operands; none for serving
+  std::vector<std::string> given;  // the long options that were used
+  std::string state;
+  std::string listen = "127.0.0.1:8080";
+  std::string backend = "vm";
+  Capacity capacity;
+  Retention retention;
+  std::vector<std::string> profiles;
+  std::vector<std::string> settings;
+  std::optional<Bytes> quota;
+
+  [[nodiscard]] bool has(std::string_view option) const;
+  // Throws if an option was given that is neither --state nor one of `meaningful`.
+  void allow_only(const std::vector<std::string>& meaningful) const;
+  // From --profile [NAME=]PROFILE: the names that tenants use, and the profiles behind them.
+  [[nodiscard]] std::map<std::string, std::string> served_profiles() const;
+};
+
+Options parse_command_line(int count, char** arguments);
+// For the names of tenants and profiles.
+void require_identifier(std::string_view name, std::string_view what);
+std::string_view usage();
+
+}  // namespace sbx::serve

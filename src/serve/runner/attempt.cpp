@@ -1,0 +1,113 @@
+#include "serve/runner/attempt.hpp"
+
+#include <csignal>
+
+#include "base/failure.hpp"
+#include "base/text.hpp"
+
+namespace sbx::serve {
+namespace {
+
+constexpr int kNoFreeSlot = 120;
+constexpr Milliseconds kLauncherGrace = 30'000;
+constexpr Bytes kMaxReport = 16 * kMebibyte;
+
+}  // namespace
+
+Attempt::Attempt(const Services& services, const Assignment& assignment)
+    : services_(services),
+      lease_(assignment.lease),
+      runtime_(assignment.submission.runtime),
+      profile_(services.catalog.profile(assignment.submission.profile)) {
+  const Submission& job = assignment.submission;
+  // Checked again here, or a long queue could store results far beyond the quota.
+  if (assignment.over_quota) refuse(Status::kTooLarge, "your storage quota is used up");
+  if (profile_ == nullptr) refuse(Status::kForbidden, "the profile is no longer offered");
+  const auto settings = services.catalog.pin(*profile_, job);
+  if (!settings) refuse(Status::kConflict, "the runtime has changed since the job was submitted");
+
+  const Workspace& workspace = services.workspace;
+  const std::string& id = lease_.attempt_id;
+  workspace.create(id);
+  RunOrder order{.profile = profile_->source,
+                 .settings = *settings,
+                 .inputs = {stage(assignment.script, script_name(runtime_))},
+                 .allowlist = job.allowlist,
+                 .bundle = job.bundle,
+                 .destination = workspace.path_of(id, "out"),
+                 .report = workspace.path_of(id, "report"),
+                 .command = {runtime_, script_name(runtime_)}};
+  for (const StoredFile& input : assignment.inputs) {
+    order.inputs.push_back(stage(input, input.facts.name));
+  }
+  launcher_ = std::make_unique<Child>(services.tool.command_line(order),
+                                      workspace.create_locked_output(id).get(),
+                                      workspace.create_file(id, "stderr").get());
+}
+
+bool Attempt::overdue() const { return age() > profile_->facts.deadline + kLauncherGrace; }
+
+void Attempt::cancel() {
+  if (!std::exchange(cancelled_, true)) launcher_->send(SIGTERM);
+}
+
+std::optional<Result> Attempt::collect() {
+  const int code = launcher_->wait();
+  const Workspace& workspace = services_.workspace;
+  const auto text =
+      try_read_file(AT_FDCWD, workspace.path_of(lease_.attempt_id, "report"), kMaxReport);
+  if (!text) fail("sbx-exec ended with {} and left no report", code);
+  const RunReport report = parse_report(*text);
+  // A job can exit with the same number, but then it has not failed to start.
+  if (code == kNoFreeSlot && report.outcome.workload == "START_FAILURE") return std::nullopt;
+  if (!services_.catalog.confirm(*profile_, runtime_, report.executable)) {
+    fail("it ran on {}, which is not the pinned interpreter", escaped(report.executable));
+  }
+
+  Result result{.outcome = report.outcome};
+  if (!report.error.empty()) {
+    log("{}: {}", lease_.job_id, escaped(report.error));
+    result.outcome.error = "the sandbox refused or failed; the operator's log has the cause";
+  }
+  for (const FileFacts& stream : report.logs) {
+    if (stream.length > 0 || stream.truncated) result.logs.push_back(job_log(stream));
+  }
+  if (result.outcome.deliverable()) {
+    for (const FileFacts& file : report.artifacts)
+      result.artifacts.push_back(verified_artifact(file));
+  }
+  return result;
+}
+
+// Returns the value for --in.
+std::string Attempt::stage(const StoredFile& file, const std::string& name) const {
+  const Fd copy = services_.workspace.create_file(lease_.attempt_id, "in/" + name);
+  for (Bytes offset = 0; offset < file.facts.length;) {
+    const std::string bytes = services_.records.read(file, offset, 256 * kKibibyte);
+    if (bytes.empty()) fail("{} is not whole in the store", file.id);
+    write_all(copy.get(), bytes, "an input");
+    offset += std::ssize(bytes);
+  }
+  return formatted("{}:{}", services_.workspace.path_of(lease_.attempt_id, "in/" + name), name);
+}
+
+NewFile Attempt::verified_artifact(const FileFacts& facts) const {
+  Fd file = services_.workspace.try_open_file(lease_.attempt_id, "out/" + facts.name);
+  if (!file || status_of(file.get()).st_size != facts.length ||
+      sha256_of_file(file.get()) != facts.sha256) {
+    fail("the artifact {} differs from the report", escaped(facts.name));
+  }
+  return {facts, std::move(file)};
+}
+
+// The report counts the job's bytes. What follows them in the file is the launcher's own.
+NewFile Attempt::job_log(const FileFacts& facts) const {
+  NewFile log{facts, services_.workspace.try_open_file(lease_.attempt_id, facts.name)};
+  check(log.content.get(), "open the job's {}", facts.name);
+  if (const Bytes size = status_of(log.content.get()).st_size; size < facts.length) {
+    log.facts = {.name = facts.name, .length = size, .truncated = true};
+  }
+  return log;
+}
+
+}  // namespace sbx::serve

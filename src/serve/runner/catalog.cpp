@@ -1,0 +1,137 @@
+#include "serve/runner/catalog.hpp"
+
+#include <algorithm>
+
+#include "base/failure.hpp"
+#include "base/text.hpp"
+#include "serve/support.hpp"
+
+namespace sbx::serve {
+namespace {
+
+// Any change to a file's content moves its ctime.
+bool is_unchanged(const std::string& path, const FileStatus& before) {
+  const std::optional<FileStatus> status = try_status(AT_FDCWD, path);
+  return status && status->st_dev == before.st_dev && status->st_ino == before.st_ino &&
+         to_nanoseconds(status->st_ctim) == to_nanoseconds(before.st_ctim);
+}
+
+}  // namespace
+
+Catalog::Catalog(const SandboxTool& tool, const Workspace& workspace,
+                 const std::map<std::string, std::string>& profiles)
+    : tool_(tool), workspace_(workspace) {
+  for (const auto& [name, source] : profiles) {
+    profiles_.push_back({name, source, parse_profile(tool.show_profile(source), image_key())});
+  }
+}
+
+const ServedProfile* Catalog::profile(const std::string& name) const {
+  const auto found = std::ranges::find(profiles_, name, &ServedProfile::name);
+  return found != profiles_.end() ? &*found : nullptr;
+}
+
+Bytes Catalog::largest_input() const {
+  Bytes largest = 0;
+  for (const ServedProfile& served : profiles_) largest = std::max(largest, served.facts.max_input);
+  return largest;
+}
+
+bool Catalog::has_bundle(const std::string& reference) const {
+  return std::ranges::any_of(
+      parse_pinned_objects(tool_.ask({"bundle", "list", "--json"})),
+      [&](const PinnedObject& bundle) { return bundle.reference == reference && !bundle.revoked; });
+}
+
+std::optional<Runtime> Catalog::runtime(const ServedProfile& profile, const std::string& name) {
+  const bool host = on_host(profile);
+  const std::string digest = host ? interpreter_digest(profile, name) : image_digest(profile);
+  if (digest.empty()) return std::nullopt;
+  const char* image = tool_.backend() == "vm" ? "vm-image" : "root-image";
+  return Runtime{name, digest, profile.name, host ? "interpreter" : image};
+}
+
+void Catalog::announce() {
+  for (const ServedProfile& served : profiles_) {
+    for (const char* name : kRuntimeNames) {
+      if (const std::optional<Runtime> offered = runtime(served, name)) {
+        log("{} offers {}: {} {}", served.name, name, offered->pins, offered->digest);
+      }
+    }
+    if (on_host(served) || !image_digest(served).empty()) continue;
+    log("{} offers no runtime, because {} names no usable image. Give one with --set {}=IMAGE{}",
+        served.name, image_key(), image_key(),
+        tool_.backend() == "vm" ? ", or accept a shared kernel with --backend namespace" : "");
+  }
+}
+
+std::optional<std::vector<std::string>> Catalog::pin(const ServedProfile& profile,
+                                                     const Submission& job) {
+  // The image's name may have moved on since. sbx-exec itself refuses a digest that is revoked.
+  if (!on_host(profile)) return std::vector{formatted("{}={}", image_key(), job.runtime_digest)};
+  if (interpreter_digest(profile, job.runtime) != job.runtime_digest) return std::nullopt;
+  return std::vector<std::string>();
+}
+
+bool Catalog::confirm(const ServedProfile& profile, const std::string& name,
+                      const std::string& executable) {
+  if (!on_host(profile) || executable.empty()) return true;
+  const std::scoped_lock lock(mutex_);
+  const auto known = interpreters_.find(name);
+  if (known != interpreters_.end() && known->second.path == executable) return true;
+  interpreters_.erase(name);
+  return false;
+}
+
+bool Catalog::on_host(const ServedProfile& profile) const {
+  return tool_.backend() != "vm" && profile.facts.image.empty();
+}
+
+std::string Catalog::image_key() const {
+  return tool_.backend() == "vm" ? "vm.image" : "runtime.image";
+}
+
+std::string Catalog::image_digest(const ServedProfile& profile) const {
+  const std::string& wanted = profile.facts.image;
+  if (wanted.empty()) return "";
+  for (const PinnedObject& image : parse_pinned_objects(tool_.ask({"image", "list", "--json"}))) {
+    if (image.reference == wanted || std::ranges::count(image.names, wanted) > 0) {
+      return image.revoked ? "" : image.reference;
+    }
+  }
+  return "";
+}
+
+std::string Catalog::interpreter_digest(const ServedProfile& profile, const std::string& name) {
+  const std::scoped_lock lock(mutex_);
+  const auto known = interpreters_.find(name);
+  if (known != interpreters_.end()) {
+    const Interpreter& interpreter = known->second;
+    if (interpreter.path.empty() || is_unchanged(interpreter.path, interpreter.status)) {
+      return interpreter.digest;
+    }
+  }
+  return interpreters_.insert_or_assign(name, find_interpreter(profile, name)).first->second.digest;
+}
+
+// Only sbx-exec knows which file a command stands for, and a trial run also shows that it works.
+Catalog::Interpreter Catalog::find_interpreter(const ServedProfile& profile,
+                                               const std::string& name) const {
+  const std::string trial = random_id("trial-");
+  workspace_.create(trial);
+  const RunOrder order{.profile = profile.source,
+                       .destination = workspace_.path_of(trial, "out"),
+                       .report = workspace_.path_of(trial, "report"),
+                       .command = {name, "--version"}};
+  const SandboxTool::Finished finished = SandboxTool::run_to_end(tool_.command_line(order));
+  const std::optional<std::string> report = try_read_file(AT_FDCWD, order.report);
+  workspace_.remove(trial);
+  if (finished.code != 0) log("a trial run of {} failed: {}", name, finished.errors);
+
+  const std::string path = report ? parse_report(*report).executable : "";
+  const Fd file = try_open(AT_FDCWD, path, O_RDONLY);
+  if (!file) return {};
+  return {path, status_of(file.get()), "sha256:" + sha256_of_file(file.get())};
+}
+
+}  // namespace sbx::serve

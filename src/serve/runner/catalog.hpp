@@ -1,0 +1,77 @@
+// What the operator offers: profiles, the runtimes that each one pins, and bundles. Revocations
+// are asked of sbx-exec each time, so they hold at once.
+#pragma once
+
+#include <array>
+#include <map>
+#include <mutex>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/files.hpp"
+#include "serve/runner/sandbox_tool.hpp"
+#include "serve/runner/tool_output.hpp"
+#include "serve/runner/workspace.hpp"
+
+namespace sbx::serve {
+
+inline constexpr std::array kRuntimeNames{"python", "node"};  // each is also its command
+
+inline std::string script_name(std::string_view runtime) {
+  return runtime == "python" ? "main.py" : "main.js";
+}
+
+struct ServedProfile {
+  std::string name;    // what tenants ask for
+  std::string source;  // what sbx-exec is given
+  ProfileFacts facts;
+};
+
+struct Runtime {
+  std::string name;
+  std::string digest;
+  std::string profile;
+  std::string pins;  // what the digest is of: interpreter, root-image or vm-image
+};
+
+class Catalog {
+ public:
+  // `profiles` maps names to sources. Throws if sbx-exec refuses one.
+  Catalog(const SandboxTool& tool, const Workspace& workspace,
+          const std::map<std::string, std::string>& profiles);
+
+  [[nodiscard]] const ServedProfile* profile(const std::string& name) const;
+  [[nodiscard]] Bytes largest_input() const;
+  [[nodiscard]] bool has_bundle(const std::string& reference) const;
+  std::optional<Runtime> runtime(const ServedProfile& profile, const std::string& name);
+  // Tells the operator what each profile offers, and what is missing if that is nothing.
+  void announce();
+
+  // The settings that make a run use the job's digest, or nothing if that is no longer possible.
+  std::optional<std::vector<std::string>> pin(const ServedProfile& profile, const Submission& job);
+  // False if a run on the host's interpreter used another file than the one that was pinned.
+  bool confirm(const ServedProfile& profile, const std::string& name,
+               const std::string& executable);
+
+ private:
+  struct Interpreter {
+    std::string path;  // empty if the host has none
+    FileStatus status{};
+    std::string digest;
+  };
+  [[nodiscard]] bool on_host(const ServedProfile& profile) const;
+  [[nodiscard]] std::string image_key() const;
+  [[nodiscard]] std::string image_digest(const ServedProfile& profile) const;
+  std::string interpreter_digest(const ServedProfile& profile, const std::string& name);
+  [[nodiscard]] Interpreter find_interpreter(const ServedProfile& profile,
+                                             const std::string& name) const;
+
+  const SandboxTool& tool_;
+  const Workspace& workspace_;
+  std::vector<ServedProfile> profiles_;
+  std::mutex mutex_;
+  std::map<std::string, Interpreter> interpreters_;
+};
+
+}  // namespace sbx::serve

@@ -1,0 +1,124 @@
+#include "serve/runner/workspace.hpp"
+
+#include <dirent.h>
+#include <sys/file.h>
+
+#include <algorithm>
+
+#include "base/failure.hpp"
+#include "base/files.hpp"
+#include "base/text.hpp"
+#include "serve/support.hpp"
+
+namespace sbx::serve {
+namespace {
+
+constexpr Bytes kLongestOwnLines = 64 * kKibibyte;
+
+void remove_entry(int parent, const DirectoryEntry& entry) {
+  if (entry.type != DT_DIR && unlinkat(parent, entry.name.c_str(), 0) == 0) return;
+  const Fd directory = try_open_beneath(parent, entry.name, O_RDONLY | O_DIRECTORY);
+  if (!directory && errno == ENOENT) return;
+  check(directory.get(), "remove {}", escaped(entry.name));
+  for (const DirectoryEntry& inner : list_directory(directory.get())) {
+    remove_entry(directory.get(), inner);
+  }
+  check(unlinkat(parent, entry.name.c_str(), AT_REMOVEDIR), "remove {}", escaped(entry.name));
+}
+
+Bytes certain_length(int log, std::string_view stream) {
+  const Bytes size = status_of(log).st_size;
+  if (stream != "stderr") return size;
+  const Bytes start = std::max<Bytes>(size - kLongestOwnLines, 0);
+  return start + static_cast<Bytes>(bytes_before_own_lines(read_range(log, start, size - start)));
+}
+
+}  // namespace
+
+std::size_t bytes_before_own_lines(std::string_view tail) {
+  // The line feed may be the launcher's too: it starts its lines afresh.
+  constexpr std::string_view kMark = "\nsbx-exec: ";
+  if (tail.starts_with(kMark.substr(1))) return 0;
+  if (const std::size_t at = tail.find(kMark); at != std::string_view::npos) return at;
+  for (std::size_t length = kMark.size() - 1; length > 1; --length) {  // a write seen in part
+    if (tail.ends_with(kMark.substr(0, length))) return tail.size() - length;
+  }
+  return tail.size();
+}
+
+Workspace::Workspace(std::string path) : path_(std::move(path)) {
+  make_directories(AT_FDCWD, path_, 0700);
+  directory_ = open_file(AT_FDCWD, path_, O_RDONLY | O_DIRECTORY | O_NOFOLLOW);
+}
+
+std::string Workspace::path_of(const std::string& attempt, std::string_view name) const {
+  return formatted("{}/{}/{}", path_, attempt, name);
+}
+
+Fd Workspace::nameless_file() const {
+  // Not O_TMPFILE, which some file systems lack. A name left by a crash goes at the next start.
+  const std::string name = random_id("upload-");
+  Fd file = open_file(directory_.get(), name, O_RDWR | O_CREAT | O_EXCL, 0600);
+  check(unlinkat(directory_.get(), name.c_str(), 0), "remove {}", name);
+  return file;
+}
+
+std::vector<std::string> Workspace::attempts() const {
+  std::vector<std::string> names;
+  for (const DirectoryEntry& entry : list_directory(directory_.get())) names.push_back(entry.name);
+  return names;
+}
+
+void Workspace::create(const std::string& attempt) const {
+  for (const std::string& name : {attempt, attempt + "/in"}) {
+    check(mkdirat(directory_.get(), name.c_str(), 0700), "create {}/{}", path_, name);
+  }
+}
+
+Fd Workspace::create_file(const std::string& attempt, std::string_view name) const {
+  Fd file = try_open_beneath(directory_.get(), formatted("{}/{}", attempt, name),
+                             O_WRONLY | O_CREAT | O_EXCL, 0600);
+  check(file.get(), "create a file for {}", attempt);
+  return file;
+}
+
+Fd Workspace::try_open_file(const std::string& attempt, std::string_view name) const {
+  return try_open_beneath(directory_.get(), formatted("{}/{}", attempt, name),
+                          O_RDONLY | O_NONBLOCK);
+}
+
+void Workspace::remove(const std::string& attempt) const {
+  remove_entry(directory_.get(), {attempt, DT_UNKNOWN});
+}
+
+Fd Workspace::create_locked_output(const std::string& attempt) const {
+  Fd output = create_file(attempt, "stdout");
+  check(flock(output.get(), LOCK_EX | LOCK_NB), "lock the output of {}", attempt);
+  return output;
+}
+
+bool Workspace::launcher_is_gone(const std::string& attempt) const {
+  const Fd output = try_open_file(attempt, "stdout");
+  return output ? flock(output.get(), LOCK_SH | LOCK_NB) == 0 : errno == ENOENT;
+}
+
+std::string Workspace::read_live_log(const std::string& attempt, const std::string& stream,
+                                     Bytes offset, Bytes length) const {
+  const Fd log = try_open_file(attempt, stream);
+  if (!log) return {};
+  const Bytes available = certain_length(log.get(), stream) - offset;
+  return read_range(log.get(), offset, std::clamp<Bytes>(available, 0, length));
+}
+
+std::vector<NewFile> Workspace::logs_so_far(const std::string& attempt) const {
+  std::vector<NewFile> logs;
+  for (const char* stream : {"stdout", "stderr"}) {
+    if (Fd log = try_open_file(attempt, stream)) {
+      const Bytes length = certain_length(log.get(), stream);
+      logs.push_back({{.name = stream, .length = length, .truncated = true}, std::move(log)});
+    }
+  }
+  return logs;
+}
+
+}  // namespace sbx::serve

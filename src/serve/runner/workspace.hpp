@@ -1,0 +1,45 @@
+// The directory in which attempts meet sbx-exec. An attempt's own is named by its id, and holds
+// in/, out/, stdout, stderr and report. Nothing here needs to survive: results go to the store.
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "serve/model.hpp"
+
+namespace sbx::serve {
+
+class Workspace {
+ public:
+  explicit Workspace(std::string path);
+
+  [[nodiscard]] std::string path_of(const std::string& attempt, std::string_view name) const;
+  [[nodiscard]] Fd nameless_file() const;
+  [[nodiscard]] std::vector<std::string> attempts() const;
+
+  void create(const std::string& attempt) const;
+  [[nodiscard]] Fd create_file(const std::string& attempt, std::string_view name) const;
+  // Empty if there is none. Follows no link.
+  [[nodiscard]] Fd try_open_file(const std::string& attempt, std::string_view name) const;
+  void remove(const std::string& attempt) const;
+
+  // For the launcher's standard output. It is locked for as long as any process has it, so a later
+  // server can tell whether that launcher is gone, whoever has its pid by then.
+  [[nodiscard]] Fd create_locked_output(const std::string& attempt) const;
+  [[nodiscard]] bool launcher_is_gone(const std::string& attempt) const;
+
+  // These two are for attempts without a report, which alone says where the job's bytes end.
+  [[nodiscard]] std::string read_live_log(const std::string& attempt, const std::string& stream,
+                                          Bytes offset, Bytes length) const;
+  [[nodiscard]] std::vector<NewFile> logs_so_far(const std::string& attempt) const;
+
+ private:
+  std::string path_;
+  Fd directory_;
+};
+
+// How much of `tail`, the end of a launcher's standard error, is certainly the job's.
+std::size_t bytes_before_own_lines(std::string_view tail);
+
+}  // namespace sbx::serve

@@ -1,0 +1,102 @@
+#include <sys/resource.h>
+#include <sys/signalfd.h>
+
+#include <algorithm>
+#include <csignal>
+
+#include "base/failure.hpp"
+#include "serve/api/gate.hpp"
+#include "serve/commands.hpp"
+#include "serve/http/server.hpp"
+#include "serve/http/sockets.hpp"
+#include "serve/runner/delegation.hpp"
+#include "serve/runner/scheduler.hpp"
+#include "serve/state_directory.hpp"
+#include "serve/store/sqlite_queue.hpp"
+
+namespace sbx::serve {
+namespace {
+
+// Threads inherit the mask, so this comes before them.
+Fd take_stop_signals() {
+  std::signal(SIGPIPE, SIG_IGN);
+  std::signal(SIGCHLD, SIG_DFL);  // if it is ignored, exit codes are lost
+  sigset_t stops;
+  sigemptyset(&stops);
+  for (const int signal : {SIGTERM, SIGINT, SIGHUP}) {
+    struct sigaction inherited {};
+    sigaction(signal, nullptr, &inherited);
+    if (signal != SIGHUP || inherited.sa_handler != SIG_IGN) sigaddset(&stops, signal);  // nohup
+  }
+  check(sigprocmask(SIG_BLOCK, &stops, nullptr), "block signals");
+  return Fd(check(signalfd(-1, &stops, SFD_CLOEXEC | SFD_NONBLOCK), "create a signalfd"));
+}
+
+// As many as leave descriptors for the jobs, even if every connection is an upload with a file.
+std::size_t connection_limit(std::int64_t slots) {
+  constexpr rlim_t kLeast = 16;
+  constexpr rlim_t kMost = 4096;
+  const rlim_t reserved = 192 + 3 * slots;
+  rlimit files{};
+  check(getrlimit(RLIMIT_NOFILE, &files), "read the descriptor limit");
+  files.rlim_cur = std::min(files.rlim_max, reserved + 2 * kMost);
+  check(setrlimit(RLIMIT_NOFILE, &files), "set the descriptor limit");
+  if (files.rlim_cur < reserved + 2 * kLeast) {
+    fail("{} slots need {} descriptors; raise `ulimit -n`, or lower --slots", slots,
+         reserved + 2 * kLeast);
+  }
+  return (files.rlim_cur - reserved) / 2;
+}
+
+std::string owner_name() {
+  std::array<char, 256> host{};
+  gethostname(host.data(), host.size() - 1);
+  return formatted("{}:{}", host.data(), getpid());
+}
+
+}  // namespace
+
+void serve_command(const Options& options) {
+  options.allow_only(
+      {"listen", "backend", "slots", "queue", "profile", "set", "keep-results", "keep-audit"});
+  const Fd signals = take_stop_signals();
+  const std::size_t connections = connection_limit(options.capacity.slots);
+  const StateDirectory state(options.state, StateDirectory::IfMissing::kCreate);
+  state.lock_for_serving();
+  adopt_delegated_cgroup();
+
+  const SandboxTool tool(options.backend, options.settings, options.capacity.slots);
+  const Workspace workspace(state.workspace());
+  Catalog catalog(tool, workspace, options.served_profiles());
+  Database database(state.database());
+  const std::unique_ptr<Queue> queue = make_sqlite_queue(database, options.capacity);
+  Records records(database);
+  Tenants tenants(database);
+  Activity activity;
+  Listener listener = listen_on(options.listen);
+  const Services services{queue->take_over(owner_name()),
+                          options.capacity,
+                          options.retention,
+                          *queue,
+                          records,
+                          tenants,
+                          tool,
+                          catalog,
+                          workspace,
+                          activity};
+
+  Scheduler scheduler(services);
+  scheduler.recover();
+  catalog.announce();
+  if (!listener.loopback) log("tokens travel unencrypted here; put a TLS proxy in front");
+  {
+    const HttpServer server(std::move(listener.socket), connections, make_api(services));
+    log("listening on http://{} (epoch {}, backend {}, {} slots)", listener.address, services.epoch,
+        options.backend, options.capacity.slots);
+    scheduler.run(signals.get());
+  }
+  scheduler.record_refusals();
+  log("stopped; {} queued jobs wait for the next start", queue->load().queued);
+}
+
+}  // namespace sbx::serve

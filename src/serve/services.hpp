@@ -1,0 +1,27 @@
+// The parts of a running server, as the API and the scheduler see them.
+#pragma once
+
+#include "serve/activity.hpp"
+#include "serve/runner/catalog.hpp"
+#include "serve/runner/sandbox_tool.hpp"
+#include "serve/runner/workspace.hpp"
+#include "serve/store/queue.hpp"
+#include "serve/store/records.hpp"
+#include "serve/store/tenants.hpp"
+
+namespace sbx::serve {
+
+struct Services {
+  Epoch epoch;
+  Capacity capacity;
+  Retention retention;
+  Queue& queue;
+  Records& records;
+  Tenants& tenants;
+  const SandboxTool& tool;
+  Catalog& catalog;
+  const Workspace& workspace;
+  Activity& activity;
+};
+
+}  // namespace sbx::serve

@@ -1,0 +1,27 @@
+// The directory given by --state: serve.db, and work/ for attempts in progress.
+#pragma once
+
+#include <string>
+
+#include "base/fd.hpp"
+
+namespace sbx::serve {
+
+class StateDirectory {
+ public:
+  enum class IfMissing { kCreate, kFail };
+  // Throws if anyone but its owner, the caller, could change it.
+  StateDirectory(const std::string& path, IfMissing if_missing);
+
+  // Held until this object goes. Throws if another server has it.
+  void lock_for_serving() const;
+
+  [[nodiscard]] std::string database() const { return path_ + "/serve.db"; }
+  [[nodiscard]] std::string workspace() const { return path_ + "/work"; }
+
+ private:
+  std::string path_;
+  Fd directory_;
+};
+
+}  // namespace sbx::serve

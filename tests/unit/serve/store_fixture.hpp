@@ -1,0 +1,91 @@
+// A store in a temporary directory, with two tenants and a clock that the test moves.
+#pragma once
+
+#include <sys/mman.h>
+
+#include <cstdlib>
+
+#include "../catch.hpp"
+#include "base/files.hpp"
+#include "base/text.hpp"
+#include "serve/problem.hpp"
+#include "serve/runner/workspace.hpp"
+#include "serve/store/records.hpp"
+#include "serve/store/sqlite_queue.hpp"
+#include "serve/store/tenants.hpp"
+
+namespace sbx::serve {
+
+struct TemporaryStateDirectory {
+  TemporaryStateDirectory() { REQUIRE(mkdtemp(path.data()) != nullptr); }
+  ~TemporaryStateDirectory() { Workspace("/tmp").remove(std::string(base_name(path))); }
+  std::string path = "/tmp/sbx-serve-test-XXXXXX";
+};
+
+// The status of the Problem that `action` throws, or 0 if it throws none.
+template <typename Action>
+int refusal_of(Action action) {
+  try {
+    action();
+  } catch (const Problem& problem) {
+    return static_cast<int>(problem.status());
+  }
+  return 0;
+}
+
+inline NewFile file_with(const std::string& name, std::string_view content) {
+  NewFile file{{.name = name, .length = std::ssize(content)}, Fd(memfd_create("test", 0))};
+  write_all(file.content.get(), content, "a test file");
+  return file;
+}
+
+inline Result success_with_artifact() {
+  Result result{.outcome = {.workload = "SUCCESS",
+                            .artifacts = "ACCEPTED",
+                            .cleanup = "VERIFIED",
+                            .stop_proved = true,
+                            .delivered = true,
+                            .exit_code = 0}};
+  result.artifacts.push_back(file_with("a.txt", "result"));
+  return result;
+}
+
+struct Store {
+  explicit Store(Capacity capacity = {}) : queue(make_sqlite_queue(database, capacity)) {
+    tenants.add({.name = "a"});
+    tenants.add({.name = "b"});
+  }
+
+  std::string submit(const std::string& tenant, std::vector<std::string> inputs = {}) {
+    const Submission job{.script = "pass",
+                         .input_refs = std::move(inputs),
+                         .idempotency_key = std::to_string(++keys)};
+    return queue->submit(epoch, tenant, job).job_id;
+  }
+
+  Lease start_one() {
+    const std::vector<Assignment> started = queue->claim(epoch);
+    REQUIRE(started.size() == 1);
+    return started.front().lease;
+  }
+
+  Outcome outcome_of(const std::string& job) { return records.job("a", job).outcome.value(); }
+
+  std::vector<std::string> audited_actions() {
+    std::vector<std::string> actions;
+    records.for_each_audit_record(
+        [&](const AuditRecord& entry) { actions.push_back(entry.action); });
+    return actions;
+  }
+
+  TemporaryStateDirectory directory;
+  Milliseconds time = 1000 * kDay;
+  Database database{directory.path + "/serve.db", [this] { return time; }};
+  Records records{database};
+  Tenants tenants{database};
+  std::unique_ptr<Queue> queue;
+  Epoch epoch = queue->take_over("first");
+  int keys = 0;
+};
+
+}  // namespace sbx::serve
