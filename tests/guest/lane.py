@@ -26,7 +26,7 @@ SHARED = Path(os.environ.get("SBX_TEST_SHARED", REPO.parent / "shared"))
 SUITES = {"12": "bookworm", "13": "trixie"}
 SESSIONS = ("no-profile", "login", "root")
 PACKAGES = ("kernel", "systemd", "systemd-sysv", "dbus", "dbus-user-session", "libpam-systemd",
-            "apparmor", "procps", "python3-pytest")
+            "apparmor", "procps", "python3-pytest", "libmicrohttpd12")
 BUILT = ("sbx-exec", "sbx-serve", "tests/sbx-exec-hooked", "*.deb")
 CHECKOUT = "opt/sbx-exec"  # in the guest
 EXCHANGE_BYTES = 256 << 20
@@ -68,7 +68,7 @@ def payload_files():
     """(path here, path in the guest)"""
     yield REPO / "tests/guest/guest-lane.service", "etc/systemd/system/guest-lane.service"
     for name in ("pytest.ini", "examples", "profiles", "scripts", "tests/guest",
-                 "tests/integration"):
+                 "tests/integration", "packaging/systemd", "src/serve/api/openapi.json"):
         yield REPO / name, f"{CHECKOUT}/{name}"
     for pattern in BUILT:
         for path in BUILD.glob(pattern):
