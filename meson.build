@@ -25,7 +25,10 @@ add_project_link_arguments('-Wl,-z,relro,-z,now,-z,noexecstack', '-Wl,--gc-secti
 static_pie = sanitized ? [] : ['-static-pie']
 
 seccomp_dep = dependency('libseccomp', version: '>=2.5.0', static: true)
-capng_dep = dependency('libcap-ng', static: true)
+# A function of libcap-ng that we never call would link in NSS, and with it dlopen.
+capng_dep = declare_dependency(dependencies: dependency('libcap-ng', static: true),
+  link_args: ['-Wl,--wrap=getpwuid,--wrap=initgroups',
+              '-Wl,--defsym=__wrap_getpwuid=abort,--defsym=__wrap_initgroups=abort'])
 nettle_dep = dependency('nettle', static: true)
 json_dep = dependency('nlohmann_json')
 # The exporter's: a JSON reader that needs no memory for what it reads, and PNG's CRC.

@@ -175,6 +175,14 @@ std::vector<DirectoryEntry> list_directory(int directory, std::size_t enough) {
   return entries;
 }
 
+std::vector<DirectoryEntry> try_list_directory(int directory) {
+  try {
+    return list_directory(directory);
+  } catch (const Failure&) {
+    return {};
+  }
+}
+
 Pipe make_pipe() {
   std::array<int, 2> ends{};
   check(pipe2(ends.data(), O_CLOEXEC), "create a pipe");

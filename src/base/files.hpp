@@ -59,6 +59,8 @@ struct DirectoryEntry {
 };
 // Without "." and "..", sorted by name. Stops reading once it has `enough`.
 std::vector<DirectoryEntry> list_directory(int directory, std::size_t enough = SIZE_MAX);
+// Empty for one that cannot be listed, such as the directory of a process that has gone.
+std::vector<DirectoryEntry> try_list_directory(int directory);
 
 struct Pipe {
   Fd read_end;

@@ -2,7 +2,9 @@
 // which they do nothing and nothing can ask.
 #pragma once
 
+#include <string>
 #include <string_view>
+#include <vector>
 
 namespace sbx::hooks {
 
@@ -17,5 +19,8 @@ void reach(std::string_view step);
 // Whether SBX_TEST_WEAKEN names `layer`: seccomp, readonly, capabilities, limits, exporter,
 // landlock or netns.
 bool weakened(std::string_view layer);
+
+// What a re-executed role needs in its environment to misbehave as asked.
+std::vector<std::string> environment();
 
 }  // namespace sbx::hooks

@@ -6,5 +6,6 @@ bool available() { return false; }
 bool faulty(std::string_view /*step*/) { return false; }
 void reach(std::string_view /*step*/) {}
 bool weakened(std::string_view /*layer*/) { return false; }
+std::vector<std::string> environment() { return {}; }
 
 }  // namespace sbx::hooks

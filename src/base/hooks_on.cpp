@@ -38,4 +38,8 @@ void reach(std::string_view step) {
 
 bool weakened(std::string_view layer) { return lists(kWeakened, layer); }
 
+std::vector<std::string> environment() {
+  return {"SBX_TEST_FAULT=" + kFaults, "SBX_TEST_WEAKEN=" + kWeakened};
+}
+
 }  // namespace sbx::hooks

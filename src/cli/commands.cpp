@@ -29,6 +29,13 @@ constexpr auto kSubcommands = std::to_array<Subcommand>({
     {"profile", profile_command, "list | show [PROFILE] | seccomp [PROFILE]  [--set KEY=VALUE] [--json]", "List the profiles, or print one's effective keys or system call filter."},
     {"selftest", selftest_command, "[--json] [-v] [--list] [--backend B] [--set KEY=VALUE] [ID]...", "Run the acceptance checks on this host. An ID such as S6 or T01 selects its subcases."},
     {"__probe", selftest::probe_command, "", ""},
+    {"status", status_command, "[--json]", "List the attempts that are open."},
+    {"cancel", cancel_command, "ID", "Cancel an attempt, as SIGTERM would."},
+    {"reconcile", reconcile_command, "[--json]", "Close abandoned and quarantined attempts whose resources are proved gone."},
+    {"audit", audit_command, "[verify] [--json]", "Print the audit log, or check its chain of hashes."},
+    {"gc", gc_command, "[--json]", "Remove what is past its retention or no longer used."},
+    {"__exporter", exporter_command},
+    {"__exporter-drill", exporter_drill_command},
 });
 // clang-format on
 

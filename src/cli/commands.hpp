@@ -4,10 +4,9 @@
 #include <string>
 #include <vector>
 
-namespace sbx {
+#include "protocol/outcome.hpp"
 
-// sbx-exec itself refused or failed.
-constexpr int kExitRefused = 125;
+namespace sbx {
 
 // `arguments` are without argv[0]. Returns the exit code.
 int dispatch(const std::vector<std::string>& arguments);
@@ -18,5 +17,12 @@ std::vector<std::string> subcommand_names();
 // Each gets the arguments after its name. A Failure is printed and becomes kExitRefused.
 int profile_command(const std::vector<std::string>& arguments);
 int selftest_command(const std::vector<std::string>& arguments);
+int status_command(const std::vector<std::string>& arguments);
+int cancel_command(const std::vector<std::string>& arguments);
+int reconcile_command(const std::vector<std::string>& arguments);
+int audit_command(const std::vector<std::string>& arguments);
+int gc_command(const std::vector<std::string>& arguments);
+int exporter_command(const std::vector<std::string>& arguments);
+int exporter_drill_command(const std::vector<std::string>& arguments);
 
 }  // namespace sbx

@@ -4,5 +4,6 @@ protocol_lib = static_library('protocol',
   'export_paths.cpp',
   'export_records.cpp',
   'fields.cpp',
+  'channel.cpp',
   dependencies: protocol_deps)
 protocol_dep = declare_dependency(link_with: protocol_lib, dependencies: protocol_deps)

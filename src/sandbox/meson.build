@@ -1,4 +1,21 @@
-sandbox_deps = [protocol_dep, capng_dep]
+sandbox_deps = [protocol_dep, capng_dep, filters_dep]
 sandbox_lib = static_library('sandbox',
+  'apparmor.cpp',
+  'cgroup_meter.cpp',
+  'cpu_ledger.cpp',
+  'exporter_start.cpp',
+  'filter.cpp',
+  'identity.cpp',
+  'init.cpp',
+  'job.cpp',
+  'landlock.cpp',
+  'mounts.cpp',
+  'proc_view.cpp',
+  'process_memory.cpp',
+  'process_monitor.cpp',
+  'rlimits.cpp',
+  'root.cpp',
+  'tmpfs_gauge.cpp',
+  'watchdog.cpp',
   dependencies: sandbox_deps)
 sandbox_dep = declare_dependency(link_with: sandbox_lib, dependencies: sandbox_deps)

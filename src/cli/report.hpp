@@ -1,0 +1,22 @@
+// The JSON report: sbx-report(5).
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "launcher/attempt_result.hpp"
+#include "policy/planner.hpp"
+
+namespace sbx {
+
+// A run as far as it got.
+struct Run {
+  RunRequest request;
+  std::optional<Profile> profile;
+  std::optional<Planned> planned;
+  AttemptResult result;
+};
+
+std::string report_text(const Run& run);
+
+}  // namespace sbx

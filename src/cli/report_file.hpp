@@ -1,0 +1,22 @@
+// Where --report goes.
+#pragma once
+
+#include <functional>
+#include <string>
+#include <string_view>
+
+namespace sbx {
+
+// Throws if the report could not be written. It creates nothing.
+void check_report_path(const std::string& path);
+
+// A device, a pipe or a descriptor such as /dev/stdout: it is written in place, and may stall.
+bool is_report_stream(const std::string& path);
+void write_report_stream(const std::string& path, std::string_view text);
+
+// Replaces the file atomically. `announce` gets the directory before a temporary is made in it.
+void write_report_file(const std::string& path, std::string_view text,
+                       const std::string& attempt_id,
+                       const std::function<void(const std::string&)>& announce);
+
+}  // namespace sbx

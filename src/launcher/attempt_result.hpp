@@ -1,0 +1,41 @@
+// All that is known of an attempt when it ends. The report and the closing line come from this.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "launcher/denials.hpp"
+#include "launcher/output_relay.hpp"
+#include "launcher/staging.hpp"
+#include "protocol/outcome.hpp"
+
+namespace sbx {
+
+// As it was read back, after the job was confined.
+struct Enforcement {
+  Mechanism mechanism = Mechanism::kMonitor;
+  bool limits_cpu_rate = false;
+  Confinement confinement;
+  std::string apparmor;
+  unsigned host_uid = 0;
+  std::vector<unsigned> host_groups;  // supplementary groups that could not be cleared
+};
+
+struct AttemptResult {
+  std::string attempt_id;
+  Outcome outcome;
+  std::string error;  // a failure of ours
+  std::vector<StagedInput> inputs;
+  std::optional<Enforcement> enforcement;
+  Usage usage;
+  LimitSet limits_hit;
+  std::vector<Denial> denials;
+  LogCount stdout_log;
+  LogCount stderr_log;
+  ExportVerdict verdict;
+  std::vector<std::pair<std::string_view, Nanoseconds>> timeline;  // when each phase ended
+};
+
+}  // namespace sbx

@@ -1,0 +1,37 @@
+// The job's cgroups, by the best mechanism that the host has. Init stays outside them.
+#pragma once
+
+#include <sys/types.h>
+
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "base/fd.hpp"
+#include "protocol/messages.hpp"
+#include "protocol/plan.hpp"
+
+namespace sbx {
+
+struct CgroupRequest {
+  const Limits& limits;
+  std::string name;  // of every directory that is made, or of one above it
+  pid_t init;
+  int init_pidfd;
+  // Called with directories before they are made. Whoever is told removes them, children first.
+  std::function<void(const std::vector<std::string>&)> announce;
+  // Set if the launcher itself is moved. Call it once init is gone, before the directories go.
+  std::function<void()>& leave;
+};
+
+struct JobCgroup {
+  Mechanism mechanism = Mechanism::kMonitor;
+  bool limits_cpu_rate = false;
+  std::vector<Fd> descriptors;  // as kResources carries them
+  std::string why_none;
+};
+
+// Every limit is read back. Where no cgroup can be had, the mechanism is kMonitor.
+JobCgroup make_job_cgroup(const CgroupRequest& request);
+
+}  // namespace sbx

@@ -1,0 +1,36 @@
+// Carries the caller's standard input to the job, and leaves unread what the job did not read.
+//
+// It only looks at the caller's bytes when it offers them, and takes them once the job has.
+#pragma once
+
+#include <poll.h>
+
+#include <cstddef>
+
+#include "base/files.hpp"
+
+namespace sbx {
+
+class InputRelay {
+ public:
+  // Keeps `pipe`. The job gets a copy of its read end.
+  explicit InputRelay(Pipe pipe);
+
+  [[nodiscard]] pollfd wanted() const;
+  // Call it when wanted() polls ready.
+  void relay();
+  // Once the job has stopped.
+  void settle();
+
+ private:
+  enum class Source { kFile, kPipe, kSocket, kDevice };
+
+  [[nodiscard]] long offer() const;
+  void take(std::size_t count) const;
+
+  Pipe pipe_;
+  Source source_ = Source::kDevice;
+  std::size_t offered_ = 0;
+};
+
+}  // namespace sbx

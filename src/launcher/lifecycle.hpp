@@ -1,0 +1,67 @@
+// An attempt's lifecycle as a pure state machine: events go in, and the next step comes out.
+// An event that does not belong to the present step changes nothing.
+#pragma once
+
+#include "protocol/outcome.hpp"
+
+namespace sbx {
+
+enum class Step { kStart, kSupervise, kProveStop, kExport, kCleanUp, kDeliver, kClose };
+
+struct Event {
+  enum class Kind {
+    kStarted,
+    kExited,        // `value` is the exit code
+    kKilled,        // `value` is the signal
+    kLimitReached,  // `limit`; the wall deadline is one
+    kCancelled,     // `value` is the signal
+    kNotStarted,    // `value` is our exit code
+    kFailed,        // a failure of ours, at any step
+    kStopProved,
+    kExported,  // `artifacts`; `value` is the number of rejections
+    kCleanedUp,
+    kDeliveryBegun,
+    kDelivered,
+  };
+  Kind kind;
+  int value = 0;
+  Limit limit = Limit::kNone;
+  ArtifactOutcome artifacts = ArtifactOutcome::kNotExamined;
+};
+
+class Lifecycle {
+ public:
+  explicit Lifecycle(ExportRules::When export_when) : export_when_(export_when) {}
+
+  void on(const Event& event);
+  [[nodiscard]] Step next() const;
+  [[nodiscard]] Outcome outcome() const;
+
+ private:
+  enum class Answer { kPending, kYes, kNo };
+
+  void end_workload(WorkloadOutcome workload);
+  void on_death(const Event& event);
+  void on_limit(Limit limit);
+  void on_failure(Step step);
+  [[nodiscard]] bool job_ran_to_its_end() const;
+  [[nodiscard]] bool may_export() const;
+
+  ExportRules::When export_when_;
+  Outcome facts_;
+  bool started_ = false;
+  bool ended_ = false;
+  bool delivering_ = false;
+  Answer stopped_ = Answer::kPending;
+  Answer exported_ = Answer::kPending;
+  Answer cleaned_ = Answer::kPending;
+  Answer delivered_ = Answer::kPending;
+};
+
+// Our own exit code. A cancelled launcher dies of the signal instead, which shells show as this.
+int exit_code_of(const Outcome& outcome);
+
+// The signal that the launcher must die of, or 0.
+int fatal_signal_of(const Outcome& outcome);
+
+}  // namespace sbx

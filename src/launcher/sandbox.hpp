@@ -1,0 +1,42 @@
+// The launcher's side of one sandbox: it clones init, equips it, and holds what init hands back.
+#pragma once
+
+#include <optional>
+
+#include "launcher/backend.hpp"
+#include "launcher/cgroup.hpp"
+#include "launcher/child.hpp"
+#include "launcher/host_identity.hpp"
+#include "launcher/input_relay.hpp"
+#include "protocol/channel.hpp"
+
+namespace sbx {
+
+struct Sandbox {
+  std::optional<Child> init;
+  Channel channel;
+  HostIdentity identity;
+  std::function<void()> leave_cgroup;
+
+  std::optional<InputRelay> input;
+  std::optional<OutputRelay> output;
+  std::optional<OutputRelay> errors;
+  Fd denied_calls;
+
+  Fd out;  // read-only; sealed once init is reaped
+  OutStamp out_as_planted;
+};
+
+// Returns true once the job is confined and about to execute, and false if it was cancelled first.
+// `sandbox` keeps whatever was made, also after a failure.
+bool start_sandbox(AttemptContext& context, Sandbox& sandbox);
+
+// Relays the job's streams until init has finished, or is overdue. `while_running` is called once,
+// if the job runs for more than a moment.
+void supervise_sandbox(AttemptContext& context, Sandbox& sandbox,
+                       const std::function<void()>& while_running);
+
+// Reaps init, and then takes what is left in the streams.
+void prove_sandbox_stopped(AttemptContext& context, Sandbox& sandbox);
+
+}  // namespace sbx

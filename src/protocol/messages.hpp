@@ -1,0 +1,135 @@
+// What the launcher and a sandbox say to each other, in the order in which they say it:
+//
+//   launcher   kMapped      the ids are mapped
+//   launcher   kResources   the inputs are copied, and the cgroups made; with their descriptors
+//   init       kReady       the root stands and init is confined; with a read-only view of /out
+//   launcher   kRelease     the journal is on disk: the job may start
+//   job        kConfined    its last word before exec; with the filter's listener
+//   launcher   kStop        at most twice: with a signal to pass on, or without
+//   init       kFinished    no process but init is left
+//
+// Either of init and the job may say kFailed instead. The job's code never holds the channel.
+#pragma once
+
+#include <sched.h>
+
+#include <array>
+#include <cstdint>
+#include <string_view>
+
+#include "base/clock.hpp"
+
+namespace sbx {
+
+enum class MessageType : std::uint8_t {
+  kMapped,
+  kResources,
+  kReady,
+  kRelease,
+  kConfined,
+  kStop,
+  kFinished,
+  kFailed,
+  kExportOrder,  // to the exporter, with the encoded order and the sealed /out
+};
+
+enum class Mechanism : std::uint8_t { kMonitor, kCgroup1, kCgroup2 };
+
+// With a cgroup, kResources carries these, and then the cgroups that the job joins: the `tasks`
+// files of version 1, or the directory and the `cgroup.procs` of version 2.
+enum Counter : std::uint8_t {
+  kCpuUsage,
+  kMemoryEvents,
+  kMemoryPeak,
+  kTaskEvents,
+  kTaskPeak,
+  kCounterCount,
+};
+
+enum class Limit : std::uint8_t {
+  kNone,
+  kWall,
+  kCpuTime,
+  kProcessCpuTime,
+  kMemory,
+  kTasks,
+  kFileSize,
+  kScratch,
+  kScratchInodes,
+  kOut,
+  kOutInodes,
+  kStdout,
+  kStderr,
+};
+
+// The keys under `limits.`, indexed by Limit.
+constexpr std::array<std::string_view, 13> kLimitKeys = {
+    "",        "wall",           "cpu_time", "process_cpu_time", "memory", "tasks", "file_size",
+    "scratch", "scratch_inodes", "out",      "out_inodes",       "stdout", "stderr"};
+
+constexpr std::string_view key_of(Limit limit) { return kLimitKeys.at(static_cast<int>(limit)); }
+
+class LimitSet {
+ public:
+  void add(Limit limit) { bits_ |= bit_of(limit); }
+  void add(LimitSet others) { bits_ |= others.bits_; }
+  [[nodiscard]] bool has(Limit limit) const { return (bits_ & bit_of(limit)) != 0; }
+
+ private:
+  static unsigned bit_of(Limit limit) {
+    return limit == Limit::kNone ? 0 : 1U << static_cast<unsigned>(limit);
+  }
+  unsigned bits_ = 0;
+};
+
+struct Usage {
+  Nanoseconds wall = 0;
+  Nanoseconds cpu = 0;
+  std::uint64_t peak_memory = 0;
+  std::uint64_t peak_tasks = 0;
+};
+
+// Changes when the top directory of /out does.
+struct OutStamp {
+  Nanoseconds modified = 0;
+  Nanoseconds changed = 0;
+  std::uint64_t free_inodes = 0;
+  bool operator==(const OutStamp&) const = default;
+};
+
+struct Resources {
+  Mechanism mechanism = Mechanism::kMonitor;
+  cpu_set_t cpus{};
+};
+
+struct Confinement {
+  int landlock_abi = 0;
+  bool seccomp = false;
+  bool task_rlimit = false;
+  bool groups_cleared = false;
+};
+
+struct Finish {
+  bool exited = false;  // by itself, before init ended it
+  int wait_status = 0;
+  Limit limit = Limit::kNone;
+  LimitSet limits_hit;
+  Usage usage;
+};
+
+// Both ends are the same executable, so a message travels as its bytes.
+struct Message {
+  MessageType type = MessageType::kFailed;
+  Resources resources;
+  OutStamp out_stamp;
+  Confinement confinement;
+  Finish finish;
+  int signal = 0;
+  int error_number = 0;
+  bool at_exec = false;
+  std::array<char, 512> text{};  // kFailed: the cause. kConfined: the AppArmor label.
+
+  void set_text(std::string_view value) { value.copy(text.data(), text.size() - 1); }
+};
+
+}  // namespace sbx

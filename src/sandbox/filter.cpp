@@ -1,0 +1,40 @@
+#include "sandbox/filter.hpp"
+
+#include <linux/filter.h>
+#include <linux/seccomp.h>
+#include <sys/syscall.h>
+
+#include <cstring>
+#include <vector>
+
+#include "base/failure.hpp"
+
+namespace sbx {
+namespace embedded {
+std::string_view init_bpf();
+std::string_view exporter_bpf();
+}  // namespace embedded
+
+namespace {
+
+long install_filter(std::string_view program, unsigned long flags) {
+  // Static, so that nothing is freed between loading the job's filter and exec.
+  static std::vector<sock_filter> instructions;
+  instructions.resize(program.size() / sizeof(sock_filter));
+  std::memcpy(instructions.data(), program.data(), instructions.size() * sizeof(sock_filter));
+  const sock_fprog filter{static_cast<unsigned short>(instructions.size()), instructions.data()};
+  return check(syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, flags, &filter),
+               "load the seccomp filter");
+}
+
+}  // namespace
+
+Fd load_job_filter(std::string_view program) {
+  return Fd(install_filter(program, SECCOMP_FILTER_FLAG_NEW_LISTENER));
+}
+
+void load_init_filter() { install_filter(embedded::init_bpf(), 0); }
+
+void load_exporter_filter() { install_filter(embedded::exporter_bpf(), 0); }
+
+}  // namespace sbx

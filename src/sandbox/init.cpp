@@ -1,0 +1,118 @@
+#include "sandbox/init.hpp"
+
+#include <sys/prctl.h>
+
+#include <cstring>
+
+#include "base/failure.hpp"
+#include "base/files.hpp"
+#include "base/hooks.hpp"
+#include "sandbox/filter.hpp"
+#include "sandbox/identity.hpp"
+#include "sandbox/job.hpp"
+#include "sandbox/mounts.hpp"
+#include "sandbox/watchdog.hpp"
+
+namespace sbx {
+namespace {
+
+// Init begins as a copy of the launcher, with its descriptors, terminal and environment.
+void shed_launcher(InitStart& start) {
+  std::vector<int> kept = {start.launcher.get(), start.parcel};
+  for (const auto& [path, tree] : start.trees) kept.push_back(tree.get());
+  auto& [input, output, errors] = start.job_streams;
+  keep_only({input.release(), output.release(), errors.release()}, kept);
+  check(setsid(), "leave the caller's session");
+  reset_signals();
+  umask(0);
+  for (char** variable = environ; *variable != nullptr; ++variable) {
+    explicit_bzero(*variable, std::strlen(*variable));
+  }
+}
+
+std::unique_ptr<Meter> make_meter(const Plan& plan, Received resources) {
+  const Mechanism mechanism = resources.message.resources.mechanism;
+  if (mechanism == Mechanism::kMonitor) return process_monitor(plan.limits);
+  resources.descriptors.resize(kCounterCount);
+  return cgroup_meter(mechanism, std::move(resources.descriptors));
+}
+
+// The launcher's view of /out. It outlives the namespace, and nobody can write through it.
+Fd read_only_view(int out) {
+  Fd view = clone_mount(out);
+  restrict_mount(view.get(), kReadOnly | MOUNT_ATTR_NOEXEC, Depth::kThisMount);
+  return view;
+}
+
+void confine_init() {
+  check(prctl(PR_SET_DUMPABLE, 0), "become non-dumpable");
+  check(close_range(STDIN_FILENO, STDERR_FILENO, 0), "close the job's streams");
+  drop_capabilities();
+  forbid_new_privileges();
+  load_init_filter();
+}
+
+[[noreturn]] void live_as_init(InitStart& start) {
+  const Plan& plan = start.plan;
+  const Channel& launcher = start.launcher;
+  shed_launcher(start);
+
+  hooks::reach("init.namespaces");
+  enter_own_namespaces();
+  Fd host_proc = open_file(AT_FDCWD, "/proc", O_PATH | O_DIRECTORY);
+  clone_host_trees(plan, start.trees);  // while the uid is still the caller's
+
+  hooks::reach("init.identity");
+  launcher.expect(MessageType::kMapped);
+  const bool groups_cleared = become(0);
+  // Had the launcher died before this, kRelease below would never come.
+  die_with_parent();
+
+  hooks::reach("init.root");
+  const JobRoot root = build_root(plan, start.trees);
+  start.trees.clear();
+
+  hooks::reach("init.inputs");
+  Received resources = launcher.expect(MessageType::kResources);
+  finish_root(plan, root, Fd(start.parcel).get());
+
+  hooks::reach("init.fork");
+  Watchdog watchdog(plan, root, launcher);
+  auto [gate, job_gate] = Channel::make_pair();
+  const pid_t job =
+      fork_job({plan, resources, launcher, job_gate, host_proc.get(), groups_cleared});
+  host_proc.reset();
+  job_gate.close();
+
+  hooks::reach("init.confine");
+  const std::unique_ptr<Meter> meter = make_meter(plan, std::move(resources));
+  const Message ready{.type = MessageType::kReady, .out_stamp = stamp_of(root.out.get())};
+  const Fd out_view = read_only_view(root.out.get());
+  confine_init();
+  launcher.send(ready, {out_view.get()});
+  gate.send(launcher.expect(MessageType::kRelease).message);
+
+  hooks::reach("init.watch");
+  launcher.send({.type = MessageType::kFinished, .finish = watchdog.watch(job, *meter)});
+  _exit(0);
+}
+
+}  // namespace
+
+void enter_own_namespaces() {
+  const int network = hooks::weakened("netns") ? 0 : CLONE_NEWNET;
+  check(unshare(CLONE_NEWNS | network | CLONE_NEWIPC | CLONE_NEWUTS), "create the namespaces");
+  constexpr std::string_view kHostName = "sandbox";
+  check(sethostname(kHostName.data(), kHostName.size()), "set the host name");
+  check(setdomainname("", 0), "clear the domain name");
+}
+
+void run_init(InitStart start) {
+  try {
+    live_as_init(start);
+  } catch (const std::exception& error) {
+    abandon_setup(start.launcher, error);
+  }
+}
+
+}  // namespace sbx

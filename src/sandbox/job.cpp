@@ -1,0 +1,153 @@
+#include "sandbox/job.hpp"
+
+#include <linux/sched.h>
+#include <sys/syscall.h>
+
+#include <csignal>
+
+#include "base/c_strings.hpp"
+#include "base/failure.hpp"
+#include "base/files.hpp"
+#include "base/hooks.hpp"
+#include "sandbox/apparmor.hpp"
+#include "sandbox/filter.hpp"
+#include "sandbox/identity.hpp"
+#include "sandbox/landlock.hpp"
+#include "sandbox/rlimits.hpp"
+
+namespace sbx {
+namespace {
+
+constexpr int kSetupFailed = 125;
+
+void join_cgroups(const Received& resources) {
+  const bool unified = resources.message.resources.mechanism == Mechanism::kCgroup2;
+  const auto& descriptors = resources.descriptors;
+  for (std::size_t at = kCounterCount + (unified ? 1 : 0); at < descriptors.size(); ++at) {
+    write_all(descriptors[at].get(), "0", "the job into its cgroup");
+  }
+}
+
+void pin_to(const cpu_set_t& cpus) {
+  cpu_set_t pinned{};
+  check(sched_setaffinity(0, sizeof cpus, &cpus), "set the job's CPUs");
+  check(sched_getaffinity(0, sizeof pinned, &pinned), "read the job's CPUs");
+  if (CPU_COUNT(&pinned) > CPU_COUNT(&cpus)) fail("the job's CPU affinity did not take effect");
+}
+
+// Courtesies to the host that no promise rests on, so a read-only /proc/sys may refuse them.
+void yield_to_host(int host_proc) {
+  try_write_setting(host_proc, "self/oom_score_adj", "1000");
+  // These belong to the job's own user namespace, and bound its share of the caller's quota.
+  try_write_setting(host_proc, "sys/user/max_inotify_instances", "8");
+  try_write_setting(host_proc, "sys/user/max_inotify_watches", "2048");
+}
+
+Landlock job_landlock(const Plan& plan) {
+  using enum Landlock::Grant;
+  Landlock rules;
+  rules.grant(kRead, "/");
+  rules.grant(kUseDevices, "/dev");
+  for (const char* writable : {"/out", "/scratch", "/tmp", "/dev/shm"}) {
+    rules.grant(kChange, writable);
+  }
+  if (plan.execute_anything) rules.grant(kExecute, "/");
+  for (const std::string& path : plan.executables) rules.grant(kExecute, path);
+  return rules;
+}
+
+// Everything but the filter, in the only order that the kernel accepts.
+Message confine(const JobStart& start) {
+  const Resources& resources = start.resources.message.resources;
+  Message confined{.type = MessageType::kConfined};
+  confined.confinement.groups_cleared = start.groups_cleared;
+  confined.confinement.task_rlimit = resources.mechanism == Mechanism::kMonitor;
+
+  hooks::reach("job.identity");
+  check(setsid(), "start the job's session");
+  nest_as(kJobId, CLONE_NEWCGROUP, start.host_proc);
+  yield_to_host(start.host_proc);
+  check(chdir("/out"), "enter /out");
+  umask(022);
+  reset_signals();
+  Landlock rules = job_landlock(start.plan);
+  forbid_core_dumps(start.host_proc);
+  if (!hooks::weakened("capabilities")) drop_capabilities();
+
+  hooks::reach("job.apparmor");
+  confined.set_text(enter_apparmor(start.host_proc, "job"));
+  forbid_new_privileges();
+
+  hooks::reach("job.landlock");
+  confined.confinement.landlock_abi = rules.enforce();
+  // Not left to close-on-exec: the path to execute could name a descriptor.
+  keep_only({0, 1, 2}, {start.launcher.get(), start.gate.get()});
+
+  hooks::reach("job.limits");
+  set_job_rlimits(start.plan.limits, confined.confinement.task_rlimit);
+  pin_to(resources.cpus);
+  return confined;
+}
+
+[[noreturn]] void run_job(const JobStart& start, bool in_cgroup) {
+  try {
+    const Plan& plan = start.plan;
+    hooks::reach("job.cgroup");
+    if (!in_cgroup) join_cgroups(start.resources);
+    Message confined = confine(start);
+    const std::vector<char*> arguments = c_strings(plan.arguments);
+    const std::vector<char*> environment = c_strings(plan.environment);
+    start.gate.expect(MessageType::kRelease);
+
+    hooks::reach("job.filter");
+    const bool monitored = start.resources.message.resources.mechanism == Mechanism::kMonitor;
+    std::vector<int> listener;
+    listener.reserve(1);
+    if (!hooks::weakened("seccomp")) {
+      const std::string& program = monitored ? plan.filters.with_monitor : plan.filters.with_cgroup;
+      listener.push_back(load_job_filter(program).release());  // close-on-exec
+    }
+    confined.confinement.seccomp = !listener.empty();
+    start.launcher.send(confined, listener);
+
+    execve(plan.executable.c_str(), arguments.data(), environment.data());
+    start.launcher.send({.type = MessageType::kFailed, .error_number = errno, .at_exec = true});
+    _exit(kSetupFailed);
+  } catch (const std::exception& error) {
+    abandon_setup(start.launcher, error);
+  }
+}
+
+}  // namespace
+
+pid_t fork_job(const JobStart& start) {
+  if (start.resources.message.resources.mechanism == Mechanism::kCgroup2) {
+    // Being born in the cgroup saves the RCU grace period that moving there costs. A root caller's
+    // init no longer has the right to, and its job moves with the launcher's descriptor.
+    const int cgroup = start.resources.descriptors.at(kCounterCount).get();
+    clone_args arguments{.flags = CLONE_INTO_CGROUP,
+                         .exit_signal = SIGCHLD,
+                         .cgroup = static_cast<std::uint64_t>(cgroup)};
+    const long job = syscall(SYS_clone3, &arguments, sizeof arguments);
+    if (job == 0) run_job(start, true);
+    if (job > 0) return static_cast<pid_t>(job);
+  }
+  const pid_t job = check(fork(), "fork the job");
+  if (job == 0) run_job(start, false);
+  return job;
+}
+
+void abandon_setup(const Channel& launcher, const std::exception& error) {
+  Message failed{.type = MessageType::kFailed};
+  if (const auto* failure = dynamic_cast<const Failure*>(&error)) {
+    failed.error_number = failure->error_number();
+  }
+  failed.set_text(error.what());
+  try {
+    launcher.send(failed);
+  } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): our end tells it as well
+  }
+  _exit(kSetupFailed);
+}
+
+}  // namespace sbx

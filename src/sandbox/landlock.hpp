@@ -1,0 +1,31 @@
+// Landlock: a second file system layer that holds even if a mount is wrong.
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+#include "base/fd.hpp"
+
+namespace sbx {
+
+// 0 without Landlock, and for ABI 1, which refuses every rename across directories.
+int usable_landlock_abi();
+
+// Denies all that this kernel's ABI can deny, but for what is granted.
+class Landlock {
+ public:
+  enum class Grant { kRead, kExecute, kUseDevices, kChange };
+
+  Landlock();
+  void grant(Grant grant, int beneath) const;
+  // A path that does not exist gets nothing.
+  void grant(Grant grant, const std::string& beneath) const;
+  // Returns the ABI now in force, or 0. Needs no_new_privs.
+  int enforce();
+
+ private:
+  int abi_;
+  Fd ruleset_;
+};
+
+}  // namespace sbx

@@ -1,0 +1,43 @@
+// Measuring what the job's whole tree uses.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <vector>
+
+#include "base/clock.hpp"
+#include "base/fd.hpp"
+#include "protocol/messages.hpp"
+#include "protocol/plan.hpp"
+
+namespace sbx {
+
+struct Reading {
+  Nanoseconds cpu = 0;
+  std::uint64_t memory = 0;  // the most that is known to have been in use
+  std::uint64_t tasks = 0;   // likewise
+  bool out_of_memory = false;
+  bool out_of_tasks = false;
+  Nanoseconds next_in = 0;  // when to read again, at the latest
+};
+
+class Meter {
+ public:
+  Meter() = default;
+  Meter(const Meter&) = delete;
+  Meter& operator=(const Meter&) = delete;
+  virtual ~Meter() = default;
+
+  // `in_tmpfs` is what the job has written to /scratch and /out.
+  virtual Reading read(std::uint64_t in_tmpfs) = 0;
+  // Once every process is reaped.
+  virtual Reading read_last(std::uint64_t in_tmpfs) = 0;
+};
+
+// Reads the kernel's own accounts. `counters` is indexed by Counter.
+std::unique_ptr<Meter> cgroup_meter(Mechanism mechanism, std::vector<Fd> counters);
+
+// Samples the processes of this pid namespace. It mounts, so make it while init still may.
+std::unique_ptr<Meter> process_monitor(const Limits& limits);
+
+}  // namespace sbx

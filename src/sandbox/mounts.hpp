@@ -1,0 +1,43 @@
+// Mounting by descriptor. A mount is prepared detached, and only then attached.
+#pragma once
+
+#include <sys/mount.h>
+
+#include <cstdint>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "base/fd.hpp"
+
+#ifndef FSOPEN_CLOEXEC  // glibc before 2.36
+#include <linux/mount.h>
+#endif
+
+namespace sbx {
+
+constexpr unsigned kInert = MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV;
+constexpr unsigned kReadOnly = kInert | MOUNT_ATTR_RDONLY;
+
+using MountOptions = std::vector<std::pair<std::string, std::string>>;
+
+Fd new_filesystem(const std::string& type, const MountOptions& options, unsigned attributes);
+
+// A second mount of `name`, a single component below `directory`, or of `directory` if it is empty.
+Fd clone_mount(int directory, const std::string& name = "");
+
+// A host path with all that is mounted below it. Later mounts on the host do not reach the copy.
+Fd clone_host_tree(const std::string& path, unsigned attributes);
+
+enum class Depth { kThisMount, kRecursive };
+void restrict_mount(int mount, unsigned attributes, Depth depth);
+
+// `path` exists below `directory`, and no link leads to it.
+void attach(int mount, int directory, const std::string& path);
+
+// Puts `root` over "/". Paths still resolve in the old root until enter_root().
+void stack_on_root(int root);
+// Makes `root` the only tree of this mount namespace.
+void enter_root(int root);
+
+}  // namespace sbx

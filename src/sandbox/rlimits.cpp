@@ -1,0 +1,56 @@
+#include "sandbox/rlimits.hpp"
+
+#include <algorithm>
+
+#include "base/failure.hpp"
+#include "base/files.hpp"
+
+namespace sbx {
+namespace {
+
+rlimit current_limit(int resource) {
+  rlimit limit{};
+  check(getrlimit(resource, &limit), "read resource limit {}", resource);
+  return limit;
+}
+
+}  // namespace
+
+void cap_resource(int resource, std::uint64_t soft, std::uint64_t hard) {
+  const std::uint64_t ceiling = current_limit(resource).rlim_max;
+  const rlimit wanted{std::min(soft, ceiling), std::min(hard, ceiling)};
+  check(setrlimit(resource, &wanted), "set resource limit {}", resource);
+  const rlimit set = current_limit(resource);
+  if (set.rlim_cur != wanted.rlim_cur || set.rlim_max != wanted.rlim_max) {
+    fail("resource limit {} did not take effect", resource);
+  }
+}
+
+void forbid_core_dumps(int host_proc) {
+  // A piped handler ignores a limit of 0, and honours 1. No core file is that small either.
+  cap_resource(RLIMIT_CORE, 1);
+  if (current_limit(RLIMIT_CORE).rlim_cur == 1) return;
+  if (try_read_file(host_proc, "sys/kernel/core_pattern").value_or("|").starts_with('|')) {
+    fail(
+        "with a hard core limit of 0, a crashing job would reach this host's core dump handler; "
+        "start sbx-exec under `ulimit -S -c 0` instead of `ulimit -c 0`");
+  }
+}
+
+void set_job_rlimits(const Limits& limits, bool count_tasks) {
+  constexpr std::uint64_t kKiB = 1024;
+  const std::uint64_t seconds = cpu_seconds(limits.process_cpu_time);
+  cap_resource(RLIMIT_CPU, seconds, seconds + 1);
+  cap_resource(RLIMIT_FSIZE, limits.file_size);
+  cap_resource(RLIMIT_NOFILE, limits.open_files);
+  if (count_tasks) cap_resource(RLIMIT_NPROC, limits.tasks);
+  cap_resource(RLIMIT_STACK, 8 * kKiB * kKiB, RLIM_INFINITY);
+  cap_resource(RLIMIT_NICE, 0);
+  cap_resource(RLIMIT_RTPRIO, 0);
+  // These draw on quotas that the job shares with the caller's other processes.
+  cap_resource(RLIMIT_SIGPENDING, 1024);
+  cap_resource(RLIMIT_MSGQUEUE, 256 * kKiB);
+  cap_resource(RLIMIT_MEMLOCK, 8 * kKiB * kKiB);
+}
+
+}  // namespace sbx

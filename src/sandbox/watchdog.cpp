@@ -1,0 +1,130 @@
+#include "sandbox/watchdog.hpp"
+
+#include <poll.h>
+#include <sys/signalfd.h>
+#include <sys/wait.h>
+
+#include <algorithm>
+#include <csignal>
+
+#include "base/failure.hpp"
+#include "sandbox/rlimits.hpp"
+#include "sandbox/tmpfs_gauge.hpp"
+
+namespace sbx {
+
+Watchdog::Watchdog(const Plan& plan, const JobRoot& root, const Channel& launcher)
+    : plan_(plan), root_(root), launcher_(launcher) {
+  sigset_t child_ended;
+  sigemptyset(&child_ended);
+  sigaddset(&child_ended, SIGCHLD);
+  check(sigprocmask(SIG_SETMASK, &child_ended, nullptr), "block SIGCHLD");
+  child_signals_ = Fd(check(signalfd(-1, &child_ended, SFD_CLOEXEC), "watch for children"));
+}
+
+Finish Watchdog::watch(pid_t job, Meter& meter) {
+  job_ = job;
+  const Nanoseconds started = now();
+  const Nanoseconds deadline = started + plan_.limits.wall;
+  Nanoseconds next_reading = started + 4 * kMillisecond;
+  while (wait_for_event(std::min({deadline, next_reading, grace_ends_}))) {
+    if (now() >= next_reading) next_reading = now() + measure(meter);
+    if (finish_.limit == Limit::kNone && now() >= deadline) finish_.limit = Limit::kWall;
+    if (finish_.limit != Limit::kNone || now() >= grace_ends_) break;
+  }
+  finish_.exited = job_reaped_;
+  finish_.usage.wall = now() - started;
+  end_tree();
+
+  const std::uint64_t in_tmpfs = gauge_tmpfs(root_, finish_.limits_hit);
+  take(meter.read_last(in_tmpfs));
+  if (finish_.exited && finish_.limit == Limit::kNone) judge_death();
+  if (in_tmpfs >= plan_.limits.file_size && holds_file_of_size(root_, plan_.limits.file_size)) {
+    finish_.limits_hit.add(Limit::kFileSize);
+  }
+  finish_.limits_hit.add(finish_.limit);
+  return finish_;
+}
+
+// False when the watch is over: the job has ended, or the launcher wants it ended.
+bool Watchdog::wait_for_event(Nanoseconds until) {
+  std::array<pollfd, 2> events = {{{child_signals_.get(), POLLIN}, {launcher_.get(), POLLIN}}};
+  const timespec timeout = to_timespec(until - now());
+  check(TEMP_FAILURE_RETRY(ppoll(events.data(), events.size(), &timeout, nullptr)), "wait");
+  if (events[0].revents != 0) {
+    signalfd_siginfo ignored{};
+    check(read(child_signals_.get(), &ignored, sizeof ignored), "take SIGCHLD");
+    reap(WNOHANG);
+  }
+  return !job_reaped_ && (events[1].revents == 0 || obey_launcher());
+}
+
+bool Watchdog::obey_launcher() {
+  const auto order = launcher_.receive();
+  if (!order || order->message.signal == 0) return false;
+  kill(-job_, order->message.signal);  // to its process group, as a terminal would
+  grace_ends_ = now() + std::min(kCancelGrace, plan_.budgets.stop / 2);
+  return true;
+}
+
+bool Watchdog::reap(int flags) {
+  // No more can have been waiting than the job may have tasks, and those that die meanwhile raise
+  // SIGCHLD again. So a stream of orphans cannot keep init in here.
+  for (std::uint64_t round = 0; round <= plan_.limits.tasks; ++round) {
+    int status = 0;
+    rusage usage{};
+    const pid_t child = wait4(-1, &status, flags | __WALL, &usage);
+    if (child <= 0) return child == 0 || errno != ECHILD;
+    if (child != job_ || job_reaped_) continue;
+    job_reaped_ = true;
+    finish_.wait_status = status;
+    job_cpu_ = (usage.ru_utime.tv_sec + usage.ru_stime.tv_sec + 1) * kSecond;  // rounded up
+  }
+  return true;
+}
+
+void Watchdog::take(const Reading& reading) {
+  Usage& usage = finish_.usage;
+  usage.cpu = std::max(usage.cpu, reading.cpu);
+  usage.peak_memory = std::max(usage.peak_memory, reading.memory);
+  usage.peak_tasks = std::max(usage.peak_tasks, reading.tasks);
+  if (reading.out_of_tasks) finish_.limits_hit.add(Limit::kTasks);
+  if (usage.cpu >= plan_.limits.cpu_time) finish_.limits_hit.add(Limit::kCpuTime);
+  if (reading.out_of_memory) {
+    finish_.limits_hit.add(Limit::kMemory);
+    if (finish_.limit == Limit::kNone) finish_.limit = Limit::kMemory;
+  }
+}
+
+// Returns the time until the next reading: never so long that the job could overrun its CPU time.
+Nanoseconds Watchdog::measure(Meter& meter) {
+  const Reading reading = meter.read(gauge_tmpfs(root_, finish_.limits_hit));
+  take(reading);
+  const Nanoseconds cpu_left = plan_.limits.cpu_time - finish_.usage.cpu;
+  if (cpu_left <= 0 && finish_.limit == Limit::kNone) finish_.limit = Limit::kCpuTime;
+  const Nanoseconds at_full_speed = cpu_left / static_cast<Nanoseconds>(plan_.limits.cpus);
+  return std::min(reading.next_in, std::max(at_full_speed, 2 * kMillisecond));
+}
+
+void Watchdog::end_tree() {
+  // One call reaches every process of the namespace, and a process with SIGKILL pending cannot
+  // fork.
+  kill(-1, SIGKILL);
+  while (reap(0)) {
+  }
+}
+
+// The kernel enforces two limits by a signal.
+void Watchdog::judge_death() {
+  if (!WIFSIGNALED(finish_.wait_status)) return;
+  const Limits& limits = plan_.limits;
+  const int signal = WTERMSIG(finish_.wait_status);
+  const auto hard_cpu_limit = static_cast<Nanoseconds>(cpu_seconds(limits.process_cpu_time) + 1);
+  if (signal == SIGXFSZ) finish_.limit = Limit::kFileSize;
+  if (signal == SIGXCPU || (signal == SIGKILL && job_cpu_ >= hard_cpu_limit * kSecond)) {
+    finish_.limit =
+        limits.process_cpu_time == limits.cpu_time ? Limit::kCpuTime : Limit::kProcessCpuTime;
+  }
+}
+
+}  // namespace sbx

@@ -1,0 +1,45 @@
+// Init's work once the job runs. It holds the limits whatever becomes of the launcher.
+#pragma once
+
+#include <sys/types.h>
+
+#include "protocol/channel.hpp"
+#include "protocol/plan.hpp"
+#include "sandbox/meter.hpp"
+#include "sandbox/root.hpp"
+
+namespace sbx {
+
+// How long a cancelled job has to handle its signal.
+constexpr Nanoseconds kCancelGrace = 2 * kSecond;
+
+class Watchdog {
+ public:
+  // Call it before the fork, and before init's filter is loaded.
+  Watchdog(const Plan& plan, const JobRoot& root, const Channel& launcher);
+
+  // Returns when init is the only process left in its namespace.
+  Finish watch(pid_t job, Meter& meter);
+
+ private:
+  bool wait_for_event(Nanoseconds until);
+  bool obey_launcher();
+  // False once there is no child at all.
+  bool reap(int flags);
+  void take(const Reading& reading);
+  Nanoseconds measure(Meter& meter);
+  void end_tree();
+  void judge_death();
+
+  const Plan& plan_;
+  const JobRoot& root_;
+  const Channel& launcher_;
+  Fd child_signals_;
+  pid_t job_ = 0;
+  bool job_reaped_ = false;
+  Nanoseconds job_cpu_ = 0;
+  Nanoseconds grace_ends_ = INT64_MAX;
+  Finish finish_;
+};
+
+}  // namespace sbx

@@ -1,0 +1,42 @@
+// The audit log: one JSON record a line, each holding the hash of the one before.
+// It holds no job output, no arguments and no environment values.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <variant>
+#include <vector>
+
+#include "protocol/outcome.hpp"
+#include "state/state_directory.hpp"
+
+namespace sbx {
+
+using AuditValue =
+    std::variant<std::nullptr_t, bool, std::int64_t, std::string, std::vector<std::string>>;
+using AuditFields = std::vector<std::pair<std::string, AuditValue>>;
+
+AuditFields audit_fields_of(const Outcome& outcome);
+
+enum class Durability { kBuffered, kSynced };
+
+void append_audit(const StateDirectory& state, const std::string& attempt_id,
+                  std::string_view event, const AuditFields& fields, Durability durability);
+
+// Whether the attempt's `closed` record is among the recent ones.
+bool audit_has_closed(const StateDirectory& state, const std::string& attempt_id);
+
+// Each whole line, oldest first, with its file and line number.
+using AuditVisitor = std::function<void(std::string_view, const std::string&, std::uint64_t)>;
+void read_audit(const StateDirectory& state, const AuditVisitor& visit);
+
+// Returns the number of records. Fails at the first that was edited, removed or reordered.
+std::uint64_t verify_audit(const StateDirectory& state);
+
+// Removes the rotated files whose newest record is over 90 days old, and returns their names.
+std::vector<std::string> expire_audit(const StateDirectory& state);
+
+}  // namespace sbx

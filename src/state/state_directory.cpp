@@ -1,0 +1,99 @@
+#include "state/state_directory.hpp"
+
+#include <sys/file.h>
+
+#include <csignal>
+#include <cstdlib>
+
+#include "base/failure.hpp"
+#include "base/files.hpp"
+#include "base/text.hpp"
+
+namespace sbx {
+namespace {
+
+std::string variable_or_empty(const char* name) {
+  const char* value = std::getenv(name);
+  return value != nullptr ? value : "";
+}
+
+// Whether we can write to `path`, or to the nearest directory above it that exists.
+bool can_hold_state(std::string_view path) {
+  for (; !path.empty() && path != "/"; path = parent_of(path)) {
+    if (const auto status = try_status(AT_FDCWD, std::string(path))) {
+      return status->st_uid == geteuid() && S_ISDIR(status->st_mode) &&
+             access(std::string(path).c_str(), W_OK) == 0;
+    }
+  }
+  return false;
+}
+
+std::string temporary_state_path() { return formatted("/tmp/sbx-exec-{}", geteuid()); }
+
+Fd open_private_directory(int parent, const std::string& path, int flags) {
+  Fd directory = try_open(parent, path, O_RDONLY | O_DIRECTORY | flags);
+  if (directory) return directory;
+  make_directories(parent, path, 0700);
+  return open_file(parent, path, O_RDONLY | O_DIRECTORY | flags);
+}
+
+void require_ours(int directory) {
+  const FileStatus status = status_of(directory);
+  if (status.st_uid != geteuid()) fail("it belongs to uid {}", status.st_uid);
+  if ((status.st_mode & S_IWOTH) != 0) fail("every user may write to it");
+}
+
+}  // namespace
+
+std::string state_directory_path() {
+  if (std::string chosen = variable_or_empty("SBX_STATE_DIR"); !chosen.empty()) {
+    return chosen.starts_with('/') ? chosen : try_real_path(".").value_or(".") + "/" + chosen;
+  }
+  if (const std::string base = variable_or_empty("XDG_STATE_HOME"); base.starts_with('/')) {
+    return base + "/sbx-exec";
+  }
+  if (const std::string home = variable_or_empty("HOME"); home.starts_with('/')) {
+    if (std::string path = home + "/.local/state/sbx-exec"; can_hold_state(path)) return path;
+  }
+  return temporary_state_path();
+}
+
+StateDirectory::StateDirectory(std::string path) : path_(std::move(path)) {
+  try {
+    // Anyone can plant a link in /tmp.
+    directory_ =
+        open_private_directory(AT_FDCWD, path_, path_ == temporary_state_path() ? O_NOFOLLOW : 0);
+    require_ours(directory_.get());
+    attempts_ = open_private_directory(directory_.get(), "attempts", O_NOFOLLOW);
+    require_ours(attempts_.get());
+  } catch (const Failure& failure) {
+    fail("the state directory {} is unusable: {}; set SBX_STATE_DIR to a writable one of your own",
+         escaped(path_), escaped(failure.what()));
+  }
+}
+
+DirectoryLock::DirectoryLock(int directory) : directory_(directory) {
+  if (flock(directory, LOCK_EX | LOCK_NB) == 0) return;
+
+  // Holders keep it for microseconds, unless one was suspended. The alarm ends the wait then.
+  constexpr unsigned kPatienceSeconds = 10;
+  struct sigaction interrupt {};
+  interrupt.sa_handler = [](int /*signal*/) {};
+  sigaction(SIGALRM, &interrupt, nullptr);
+  sigset_t alarm_only;
+  sigemptyset(&alarm_only);
+  sigaddset(&alarm_only, SIGALRM);
+  sigprocmask(SIG_UNBLOCK, &alarm_only, nullptr);
+  alarm(kPatienceSeconds);
+  const int error_number = flock(directory, LOCK_EX) == 0 ? 0 : errno;
+  alarm(0);
+  if (error_number == EINTR) {
+    fail("another sbx-exec has held the state directory for {} s; resume or end it",
+         kPatienceSeconds);
+  }
+  if (error_number != 0) fail_step("lock the state directory", error_number);
+}
+
+DirectoryLock::~DirectoryLock() { flock(directory_, LOCK_UN); }
+
+}  // namespace sbx
