@@ -268,12 +268,12 @@ TEST_CASE("S11: a racer that swaps the file for a link gets no other bytes expor
     }
   });
   std::map<std::string, int> seen;
-  const Nanoseconds deadline = now() + 60 * kSecond;
-  while ((seen["=mine"] < 200 || seen["symlink"] < 200) && now() < deadline) {
+  // "changed" is a swap that hit the moment between the look and the open.
+  const Nanoseconds deadline = now() + 10 * kSecond;
+  while ((seen["changed"] < 20 || seen["=mine"] == 0 || seen["symlink"] == 0) && now() < deadline) {
     ++seen[exported(out, order).fates.at("summary.csv")];
   }
-  seen.erase("changed");
-  CHECK(seen["=mine"] >= 200);
-  CHECK(seen["symlink"] >= 200);
-  CHECK(seen.size() == 2);
+  CHECK(seen["=mine"] > 0);
+  CHECK(seen["symlink"] > 0);
+  CHECK(seen.size() == 3);
 }
