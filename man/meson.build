@@ -4,7 +4,9 @@ if not scdoc.found()
 endif
 
 pages = [
+  'sbx-exec.1',
   'sbx-profile.5',
+  'sbx-report.5',
 ]
 if serve_enabled
   pages += 'sbx-serve.8'

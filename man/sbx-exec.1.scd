@@ -1,0 +1,281 @@
+sbx-exec(1)
+
+# NAME
+
+sbx-exec - run code that nobody has reviewed
+
+# SYNOPSIS
+
+*sbx-exec* [_OPTION_]... \-- _COMMAND_ [_ARG_]...
+
+*sbx-exec* _SUBCOMMAND_ [_ARG_]...
+
+# DESCRIPTION
+
+*sbx-exec* runs _COMMAND_ unchanged in a sandbox that reaches nothing of the
+host and cannot exhaust it. Only capped logs and files that passed validation
+come back, and files only after the job's stop and the cleanup are proved. It
+needs no root, no setuid helper and no daemon.
+
+Standard output is the job's, byte for byte. *sbx-exec* writes only to standard
+error, each line starting "sbx-exec: ". Its last line sums up the run and names
+any layer that this host lacks; the wording is for people, and programs read
+the report, *sbx-report*(5). When a stream is a terminal, the job's control
+sequences, colour aside, are shown instead of obeyed.
+
+# EXAMPLES
+
+Run job.py on the CSV files of this directory, and deliver out/summary.csv:
+
+	sbx-exec -p csv \-- python job.py
+
+Name the inputs and outputs yourself:
+
+	sbx-exec \--in sales.xlsx \--export chart.png \-- python plot.py
+
+In a Makefile:
+
+```
+out/summary.csv: job.py sales.csv
+	sbx-exec --profile csv.toml -- python job.py
+```
+
+# OPTIONS
+
+*-p*, *--profile* _P_
+	A file, if _P_ holds a / or ends in .toml; a missing _NAME_.toml means
+	_NAME_. A name is a built-in (*default*, *csv*, *data*, *standard*) or a
+	profile of the configuration directories, never a file of the working
+	directory. The default is *default*. See *sbx-profile*(5).
+
+*--set* _KEY_=_VALUE_
+	Override one key of the profile. _VALUE_ is TOML; what is not valid TOML is
+	a string, as in limits.wall=2m.
+
+*--in* _PATH_[:_NAME_]
+	Copy a file or directory to /in/_NAME_. The default is its base name.
+
+*--ro* _PATH_
+	Show a host path read-only at the same path, for big data and toolchains.
+	Refused are /, a home directory itself, anything in /run, /proc, /sys or
+	/dev, a socket, and a path that holds the state directory or covers one of
+	the sandbox's own mounts.
+
+*--export* _PATH_
+	Deliver this file or glob. Repeatable. The paths replace export.allow, and
+	those that are not globs replace export.require. The export limits rise so
+	that what is named fits, up to the size of /out.
+
+*-o*, *--out* _DIR_
+	Where accepted files are delivered. The default is ./out. It is created
+	only when there is something to deliver.
+
+*--env* _NAME_[=_VALUE_]
+	Set a variable for the job, or pass on the caller's.
+
+*--report* _FILE_
+	Write the JSON report atomically, whatever the outcome. A pipe or a device,
+	such as /dev/fd/3, is written in place.
+
+*--strict*
+	Refuse to start unless a cgroup, Landlock and AppArmor all confine the job.
+
+*--backend* *namespace*|*vm*
+	The default is *namespace*. With *vm*, the job runs on a kernel of its own.
+
+*--bundle* _REF_
+	Mount a pinned dependency bundle.
+
+*--dry-run*
+	Print the plan and run nothing.
+
+*-q*, *--quiet*
+	Drop the closing line of a successful run. Errors always print.
+
+*-v*, *--verbose*
+	Say which interpreter was chosen, and how long each phase took.
+
+*-h*, *--help*, *--version*
+	Print a summary, or the version.
+
+# SUBCOMMANDS
+
+Each that prints data takes *--json*.
+
+*profile list*, *profile show* [_P_], *profile seccomp* [_P_]
+	List the profiles, print one's effective keys, or print its system call
+	filter with the reason for each refusal. The last two take *--set*.
+
+*doctor*
+	Try each facility of this host for real, and print the fix for each gap.
+
+*selftest* [_ID_]...
+	Run the built-in checks of the boundary on this host, as the caller.
+
+*status*
+	List the open attempts. Each is WAITING for a slot, RUNNING, ABANDONED by a
+	launcher that died, or QUARANTINED.
+
+*cancel* _ID_
+	Record the intent to cancel an attempt, and send its launcher SIGTERM. It
+	changes nothing if the attempt has ended or is being cancelled.
+
+*reconcile*
+	Remove the cgroups and temporaries of abandoned and quarantined attempts,
+	and close each whose resources are proved gone. It exits 121 if one
+	remains. Every run does the same for abandoned attempts, but only this
+	releases a quarantine.
+
+*audit* [*verify*]
+	Print the audit log. With *verify*, check its chain of hashes instead, and
+	exit 1 at a record that was edited, removed or reordered.
+
+*gc*
+	Close abandoned attempts, and remove what is past its retention or no
+	longer used.
+
+# THE JOB'S WORLD
+
+The job is uid and gid 10001, with no capabilities, in its own user, mount, pid,
+network, IPC, UTS and cgroup namespaces. It has no network, and only AF_UNIX
+sockets. On the host it has the caller's uid; for root, it has an unprivileged
+uid that no concurrent attempt shares, so whatever it must read has to be
+readable by others.
+
+/out
+	The working directory. Each input appears in it as a link to /in, so a
+	script that reads sales.csv and writes summary.csv works as it does outside.
+	An input cannot be rewritten in place: write another name, or remove the
+	link first. An input whose name export.allow spells out gets no link.
+
+/in
+	Read-only copies of the inputs: what *--in* names, what input.paths
+	matches, and each argument that names a file below the caller's directory.
+	A link that leaves that directory is skipped, or refused if it was named.
+
+/scratch, /tmp, /dev/shm
+	Fresh, bounded and never exported. HOME is /scratch.
+
+Everything else is read-only: the host's /usr, the interpreter's installation,
+a synthetic /etc, a minimal /dev, and a /proc with the job's own processes.
+
+_COMMAND_ is found on the caller's PATH, so it is the interpreter that the
+caller would get, from a venv, pyenv, conda, uv or nvm too. *python* falls back
+to *python3*. A script with a #! line works as _COMMAND_.
+
+The caller's environment is not passed on; *--dry-run* prints what the job gets.
+A piped or redirected standard input is relayed, and what the job does not read
+stays unread. A terminal is not relayed.
+
+# SIGNALS
+
+SIGINT, SIGTERM and SIGHUP cancel a run. The job's process group gets the signal
+once and has 2 seconds; then every process is killed. After the cleanup,
+*sbx-exec* dies of the same signal, so that shells and make stop. A signal that
+comes after delivery has begun is too late. Under *nohup*(1), SIGHUP is ignored.
+
+If *sbx-exec* is killed, the job dies with it. If it is suspended, the job runs
+on under all its limits. If the reader of its output stalls, up to 32 MiB waits
+for it until after the cleanup; if the reader leaves, the output is discarded.
+
+# EXIT STATUS
+
+The first that applies:
+
+*121*
+	Quarantined: the stop or the cleanup was not proved. Nothing is delivered.
+
+death by the signal
+	Cancelled before delivery began.
+
+*120*
+	No free slot.
+
+*125*
+	*sbx-exec* refused or failed: usage, profile, input, host or delivery.
+
+*126*, *127*
+	The command cannot be executed; was not found.
+
+*124*
+	The wall deadline.
+
+*123*
+	Another limit ended the job: CPU time, memory, a log that overflowed under
+	"stop", or death by SIGXCPU or SIGXFSZ.
+
+the job's own, or 128+_N_
+	The job failed, or died of signal _N_.
+
+*122*
+	The job exited 0, but a file was rejected or a required one is missing.
+
+*0*
+	Success. Everything accepted is delivered.
+
+A job can exit with any of these numbers. The report is the authority.
+
+# TROUBLESHOOTING
+
+When a job fails, *sbx-exec* names each limit and denial that the kernel
+reported. For the following, the kernel tells it nothing or too little, and
+the job's own error is the clue.
+
+Too many open files (EMFILE)
+	Raise limits.open_files.
+
+Permission denied (EACCES), on starting another program
+	process.exec admits only _COMMAND_. List the program there, or
+	*--set process.exec=any*. A program that the job wrote also needs
+	filesystem.executable = true.
+
+No such file or directory (ENOENT), for a file of yours
+	It was not staged. Add it with *--in*, or with *--ro* if it is large.
+
+Read-only file system (EROFS)
+	The job wrote to an input, or outside /out, /scratch and /tmp.
+
+No space left on device (ENOSPC)
+	Raise limits.scratch or limits.out; for many files, limits.scratch_inodes
+	or limits.out_inodes.
+
+File too large (EFBIG)
+	Raise limits.file_size.
+
+Resource temporarily unavailable (EAGAIN), or "can't start new thread"
+	Raise limits.tasks.
+
+Function not implemented (ENOSYS)
+	See *sbx-exec profile seccomp*. Without a cgroup, memfd_create is among
+	these calls; seccomp.allow lifts that.
+
+No module named ...
+	Packages in ~/.local are not mounted. Use a venv's python, or *--bundle*.
+
+No such file or directory, for /proc/meminfo or /proc/cpuinfo
+	*--set filesystem.proc=machine*.
+
+# ENVIRONMENT
+
+*SBX_STATE_DIR*
+	Where the journal, the slots, the audit log (audit.jsonl) and the store
+	live. Otherwise $XDG_STATE_HOME/sbx-exec, ~/.local/state/sbx-exec, or
+	/tmp/sbx-exec-_UID_. It must be the caller's own.
+
+*SBX_CGROUP*
+	A delegated cgroup v2 directory, with the memory and pids controllers
+	enabled for its children, below which jobs get their cgroups.
+
+*XDG_CONFIG_HOME*
+	Named profiles are looked for in sbx-exec/profiles below it, and then in
+	/etc/sbx-exec/profiles.
+
+*NO_COLOR*
+	Turns off the colour of the closing line.
+
+lifecycle.alert_command runs with *SBX_ATTEMPT_ID* and *SBX_REASON* set, when an
+attempt is quarantined.
+
+# SEE ALSO
+
+*sbx-profile*(5), *sbx-report*(5), *sbx-serve*(8)

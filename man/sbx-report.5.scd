@@ -1,0 +1,152 @@
+sbx-report(5)
+
+# NAME
+
+sbx-report - the JSON report of a run of sbx-exec
+
+# DESCRIPTION
+
+*sbx-exec --report* _FILE_ writes one JSON object, whatever the outcome. It is
+the authority on how a run ended, because a job can print any text and exit with
+any number. Later releases may add fields. Bytes of a name that are not UTF-8
+appear as U+FFFD. The JSON Schema is installed as sbx-report.schema.json.
+
+# WHAT RAN
+
+*schema*
+	"sbx.report.v1".
+
+*attempt_id*
+	As in *sbx-exec status* and the audit log.
+
+*backend*
+	"namespace" or "vm".
+
+*profile*
+	Its *name*, and the *sha256* of the effective profile, or null if it could
+	not be loaded.
+
+*command*, *executable*
+	The arguments as given, and the program that was found for them, or null.
+
+*inputs*
+	The *path* below /in, *length_bytes* and *sha256* of each file that the job
+	got.
+
+# HOW IT ENDED
+
+*workload_outcome*
+	Fixed by the first terminal event.
+
+	SUCCESS: the job exited 0, and its stop is proved.
+
+	NONZERO_EXIT: it exited otherwise, or died of a signal.
+
+	TIMEOUT: limits.wall passed.
+
+	RESOURCE_LIMIT: another limit ended it. An overflow or an out-of-memory kill
+	counts even when it is seen only after the exit.
+
+	CANCELLED: by a signal, or by *sbx-exec cancel*.
+
+	START_FAILURE: no code of the job ran.
+
+	UNKNOWN: its supervisor was lost, or its stop was not proved.
+
+*exit_code*, *signal*
+	How the job's first process ended, or null. One that was killed at a limit
+	has signal 9.
+
+*tool_exit_code*
+	What *sbx-exec* exits with, or 128 plus the signal that it dies of.
+
+*error*
+	Why *sbx-exec* refused or failed, or null.
+
+*limit*
+	The key under limits. that ended the job, or null: wall, cpu_time,
+	process_cpu_time, memory, file_size, stdout or stderr.
+
+*limits_hit*
+	The keys that the job was seen to reach, even if it went on: those above,
+	tasks, scratch, scratch_inodes, out and out_inodes. A limit that was reached
+	only between two samples can be missing.
+
+*denials*
+	The *syscall*, *detail* and *count* of each kind of denied call, up to 32
+	kinds. Calls answered with ENOSYS are not denials.
+
+*stop_proved*
+	Whether the kernel showed that no process of the job is left.
+
+*cleanup_outcome*
+	VERIFIED: everything that the journal names is gone.
+
+	QUARANTINED: that was not proved. The slot stays held until
+	*sbx-exec reconcile*.
+
+	FAILED: it was not proved, and the quarantine could not be recorded either.
+
+# WHAT CAME BACK
+
+*artifact_outcome*
+	ACCEPTED, PARTIAL or REJECTED: all, some or none of the candidates passed.
+
+	EMPTY: there was no candidate.
+
+	NOT_EXPORTED: export.when, a limit or a cancellation ruled the export out.
+
+	NOT_EXAMINED: the job did not run, its stop was not proved, or the exporter
+	failed.
+
+*delivered*
+	Whether the accepted files are in the destination.
+
+*artifacts*
+	The *path*, *media_type*, *length_bytes* and *sha256* of each accepted file.
+
+*rejected*
+	The *path*, *reason* and *detail* of each other candidate. The detail gives
+	the place, and the setting that would admit the file. The reason is the
+	first that applies of: symlink, hardlink, special_file, directory, unlisted,
+	bad_name, name_collision, too_deep, too_many_files, too_large, out_full,
+	archive, opaque, nul_byte, not_utf8, line_too_long, too_many_rows,
+	malformed, formula, changed, unreadable, missing, sibling_rejected.
+
+*ignored*
+	The first few unlisted paths that export.unlisted = "ignore" left behind.
+
+*logs*
+	For *stdout* and *stderr*, the *bytes* that were passed on, and whether the
+	rest was *truncated*.
+
+# WHAT IT USED, AND WHAT HELD IT
+
+*usage*
+	*wall_ms*, *cpu_ms*, *peak_memory_bytes* and *peak_tasks* of the whole tree.
+	Under the monitor the peaks are sampled, and the memory is at least the
+	resident size of the largest process.
+
+*enforcement*
+	What was read back, never what was intended. If the job was never confined,
+	each is null, false or empty.
+
+	*memory*, *cpu_time*: "cgroup2", "cgroup1" or "monitor".
+
+	*cpus*: the cgroup's version, or "affinity". The affinity is always set.
+
+	*tasks*: the cgroup's version, or "rlimit".
+
+	*seccomp*, *landlock*: whether each is in force; *landlock_abi* is its ABI,
+	or 0.
+
+	*apparmor*: the job's label, or null.
+
+	*host_uid*: the job's uid on the host.
+
+	*supplementary_groups*: the caller's groups that the job still has. Only
+	root's can be cleared.
+
+# SEE ALSO
+
+*sbx-exec*(1), *sbx-profile*(5)
