@@ -1,0 +1,104 @@
+"""The examples run as their README says, and give the right figures."""
+import csv
+import json
+import os
+import shutil
+from collections import Counter
+from decimal import Decimal
+from pathlib import Path
+
+import pytest
+
+from harness import REPO
+
+EXAMPLES = REPO / "examples"
+SALES_TEXT = (EXAMPLES / "sales-summary/sales.csv").read_text()
+SALES = list(csv.DictReader(SALES_TEXT.splitlines()))
+
+
+def revenue_by(column):
+    totals = Counter()
+    for sale in SALES:
+        totals[sale[column]] += Decimal(sale["units"]) * Decimal(sale["price"])
+    return dict(sorted(totals.items()))
+
+
+SUMMARY = "region,revenue\n" + "".join(f"{k},{v}\n" for k, v in revenue_by("region").items())
+
+
+def copy_example(sbx, name):
+    for path in [*(EXAMPLES / name).iterdir(), EXAMPLES / "sales-summary/sales.csv"]:
+        if path.is_file():
+            sbx.copy(path, path.relative_to(EXAMPLES))
+    return sbx.work / name / "out"
+
+
+def make(sbx, name, *options):
+    out = copy_example(sbx, name)
+    path = os.pathsep.join([sbx.env["PATH"], str(Path(shutil.which("node")).parent)])
+    sbx.outside("make", *options, cwd=name, env={"PATH": path}).expect(0)
+    sbx.outside("make", "--question", cwd=name).expect(0)
+    return out
+
+
+def test_sales_summary(sbx):
+    assert (make(sbx, "sales-summary") / "summary.csv").read_text() == SUMMARY
+
+
+@pytest.mark.parametrize("saved", [
+    ("Sales 2024\n\n" + SALES_TEXT.replace("\n", "\r\n") + ",,,,\r\n").encode("utf-8-sig"),
+    SALES_TEXT.replace(",", ";").replace(".", ",").encode("cp1252", errors="replace"),
+    SALES_TEXT.replace(",", "\t").replace("region", " Region").encode("utf-16"),
+], ids=["title", "semicolons", "utf-16"])
+def test_sales_summary_reads_what_spreadsheets_save(sbx_user, saved):
+    out = copy_example(sbx_user, "sales-summary")
+    sbx_user.write("sales-summary/sales.csv", saved)
+    sbx_user.outside("make", cwd="sales-summary").expect(0)
+    assert (out / "summary.csv").read_text() == SUMMARY
+
+
+def test_sales_summary_does_not_guess(sbx_user):
+    out = copy_example(sbx_user, "sales-summary")
+    sbx_user.write("sales-summary/sales.csv", 'region,units,price\nEast,"1,234",2\n')
+    assert "sales.csv:2: cannot read '1,234'" in sbx_user.outside(
+        "make", cwd="sales-summary").expect(2).stderr
+    assert not out.exists()
+
+
+def test_pipeline(sbx):
+    lines = (make(sbx, "pipeline", "-j") / "report.md").read_text().splitlines()
+    totals = revenue_by("region") | revenue_by("product")
+    assert [line for line in lines if line.startswith("-")] == [
+        f"- {name}: {total}" for name, total in totals.items()]
+
+
+def test_pandas_report(sbx_user):
+    out = make(sbx_user, "pandas-report")
+    months = list(csv.DictReader((out / "monthly.csv").read_text().splitlines()))
+    assert sum(Decimal(month["East"]) for month in months) == revenue_by("region")["East"]
+    assert (out / "monthly.png").read_bytes().startswith(b"\x89PNG")
+    assert (out / "monthly.xlsx").read_bytes().startswith(b"PK")
+
+
+def test_node_job(sbx_user):
+    ranking = json.loads((make(sbx_user, "node-job") / "results/report.json").read_bytes())
+    sold = Counter()
+    for sale in SALES:
+        sold[sale["product"]] += int(sale["units"])
+    assert [(entry["product"], entry["units"]) for entry in ranking] == sold.most_common()
+
+
+def test_agent_tool(sbx_user):
+    out = copy_example(sbx_user, "agent-tool")
+
+    def call(code):
+        return sbx_user.outside("python3", "run_python.py", "../sales-summary/sales.csv",
+                                cwd="agent-tool", stdin=code).expect(0).json()
+
+    answer = call("print(len(open('sales.csv').readlines()), file=open('rows.txt', 'w'))")
+    assert (answer["workload_outcome"], answer["files"]) == ("SUCCESS", ["out/rows.txt"])
+    assert (out / "rows.txt").read_text() == f"{len(SALES) + 1}\n"
+
+    answer = call("import socket; socket.socket()")
+    assert (answer["workload_outcome"], answer["files"]) == ("NONZERO_EXIT", [])
+    assert answer["denials"][0]["syscall"] == "socket"
