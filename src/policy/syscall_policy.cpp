@@ -1,8 +1,10 @@
 #include "policy/syscall_policy.hpp"
 
+#include <linux/filter.h>
 #include <seccomp.h>
 #include <sys/mman.h>
 
+#include <cstring>
 #include <memory>
 
 #include "base/failure.hpp"
@@ -69,28 +71,54 @@ void check_libseccomp(int result, std::string_view what) {
   if (result < 0) fail_step(formatted("compile the filter's {}", what), -result);
 }
 
-void add_call(scmp_filter_ctx filter, const std::string& name, std::uint32_t action,
-              const std::vector<SyscallGuard>& guards) {
-  const int number = seccomp_syscall_resolve_name(name.c_str());
-  if (number == __NR_SCMP_ERROR) fail("libseccomp knows no system call `{}`", name);
-  if (number < 0) return;  // another architecture's
-
-  const auto add = [&](std::uint32_t result, const std::vector<scmp_arg_cmp>& tests) {
-    check_libseccomp(seccomp_rule_add_exact_array(
-                         filter, result, number, static_cast<unsigned>(tests.size()), tests.data()),
-                     name);
-  };
-  if (guards.empty()) return add(action, {});
-  for (const SyscallGuard& guard : guards) {
-    for (const auto& tests : guard.when) {
-      std::vector<scmp_arg_cmp> comparisons;
-      for (const ArgumentTest& test : tests) comparisons.push_back(comparison(test));
-      add(filter_action(guard.action), comparisons);
-    }
+// One libseccomp program.
+class FilterBuilder {
+ public:
+  FilterBuilder(std::uint32_t otherwise, std::uint32_t other_abi)
+      : filter_(seccomp_init(otherwise), &seccomp_release) {
+    if (!filter_) fail("libseccomp cannot start a filter");
+    check_libseccomp(seccomp_attr_set(filter_.get(), SCMP_FLTATR_ACT_BADARCH, other_abi),
+                     "ABI check");
+    check_libseccomp(seccomp_attr_set(filter_.get(), SCMP_FLTATR_CTL_OPTIMIZE, 2), "search tree");
   }
-  // A rule without tests would replace the guards. libseccomp tests arguments in their order, so
-  // one on the last argument that always holds is an "else". The unit tests hold it to that.
-  add(action, {{5, SCMP_CMP_GE, 0, 0}});
+
+  void add(const std::string& name, std::uint32_t action, const std::vector<ArgumentTest>& tests) {
+    const int number = seccomp_syscall_resolve_name(name.c_str());
+    if (number == __NR_SCMP_ERROR) fail("libseccomp knows no system call `{}`", name);
+    if (number < 0) return;  // another architecture's
+    std::vector<scmp_arg_cmp> comparisons;
+    for (const ArgumentTest& test : tests) comparisons.push_back(comparison(test));
+    check_libseccomp(
+        seccomp_rule_add_exact_array(filter_.get(), action, number,
+                                     static_cast<unsigned>(comparisons.size()), comparisons.data()),
+        name);
+  }
+
+  [[nodiscard]] std::string program() const {
+    const Fd file(check(memfd_create("filter", MFD_CLOEXEC), "create a buffer for the filter"));
+    check_libseccomp(seccomp_export_bpf(filter_.get(), file.get()), "program");
+    const auto bytes = try_reread(file.get());
+    if (!bytes) fail_step("read the compiled filter", errno);
+    return *bytes;
+  }
+
+ private:
+  std::unique_ptr<void, decltype(&seccomp_release)> filter_;
+};
+
+// Where `first` would allow a call, `second` decides it. libseccomp cannot say "allow, unless" in
+// one program: it has no "else", and it orders rules that overlap as it likes.
+std::string chained(std::string first, const std::string& second) {
+  constexpr std::size_t kWidth = sizeof(sock_filter);
+  for (std::size_t at = 0; at < first.size(); at += kWidth) {
+    sock_filter instruction{};
+    std::memcpy(&instruction, &first[at], kWidth);
+    if (instruction.code != (BPF_RET | BPF_K) || instruction.k != SCMP_ACT_ALLOW) continue;
+    const auto rest = static_cast<std::uint32_t>((first.size() - at) / kWidth - 1);
+    instruction = {.code = BPF_JMP | BPF_JA, .k = rest};
+    std::memcpy(&first[at], &instruction, kWidth);
+  }
+  return first + second;
 }
 
 }  // namespace
@@ -121,23 +149,18 @@ std::string compile_policy(const SyscallPolicy& policy, MemoryCounter counter) {
   // The program is for the kernel that will run it, not for the one that builds it.
   check_libseccomp(seccomp_api_set(5), "API level");
   const std::uint32_t otherwise = filter_action(policy.otherwise);
-  const std::unique_ptr<void, decltype(&seccomp_release)> filter(seccomp_init(otherwise),
-                                                                 &seccomp_release);
-  if (!filter) fail("libseccomp cannot start a filter");
-  check_libseccomp(seccomp_attr_set(filter.get(), SCMP_FLTATR_ACT_BADARCH, otherwise), "ABI check");
-  check_libseccomp(seccomp_attr_set(filter.get(), SCMP_FLTATR_CTL_OPTIMIZE, 2), "search tree");
-
+  FilterBuilder guards(SCMP_ACT_ALLOW, otherwise);
+  FilterBuilder calls(otherwise, otherwise);
   for (const auto& [name, rule] : policy.rules) {
     const std::uint32_t action =
         filter_action(counter == MemoryCounter::kMonitor ? rule.monitor_action : rule.action);
-    if (action != otherwise) add_call(filter.get(), name, action, rule.guards);
+    if (action != otherwise) calls.add(name, action, {});
+    if (action != SCMP_ACT_ALLOW) continue;
+    for (const SyscallGuard& guard : rule.guards) {
+      for (const auto& tests : guard.when) guards.add(name, filter_action(guard.action), tests);
+    }
   }
-
-  const Fd program(check(memfd_create("filter", MFD_CLOEXEC), "create a buffer for the filter"));
-  check_libseccomp(seccomp_export_bpf(filter.get(), program.get()), "program");
-  const auto bytes = try_reread(program.get());
-  if (!bytes) fail_step("read the compiled filter", errno);
-  return *bytes;
+  return chained(guards.program(), calls.program());
 }
 
 }  // namespace sbx

@@ -12,7 +12,7 @@ unit_main = declare_dependency(
 unit_suites = {}
 
 unit_suites += {'base': [base_dep, files('base/glob_test.cpp', 'base/text_test.cpp', 'base/units_test.cpp')]}
-unit_suites += {'policy': [policy_dep, files('policy/profile_test.cpp')]}
+unit_suites += {'policy': [policy_dep, files('policy/guards_test.cpp', 'policy/profile_test.cpp')]}
 
 # The export gate from end to end, and so both of its sides.
 export_gate_dep = declare_dependency(

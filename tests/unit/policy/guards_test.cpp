@@ -1,0 +1,108 @@
+// Runs the compiled job filters on made-up calls, so that none reaches a kernel.
+#include <linux/filter.h>
+#include <linux/seccomp.h>
+#include <seccomp.h>
+
+#include <algorithm>
+#include <array>
+#include <cstring>
+
+#include "catch.hpp"
+#include "policy/syscall_filter.hpp"
+
+namespace {
+
+using CallArguments = std::array<std::uint64_t, 6>;
+
+bool jump_is_taken(const sock_filter& jump, std::uint32_t value) {
+  if (BPF_OP(jump.code) == BPF_JEQ) return value == jump.k;
+  if (BPF_OP(jump.code) == BPF_JGT) return value > jump.k;
+  if (BPF_OP(jump.code) == BPF_JGE) return value >= jump.k;
+  sbx::fail("unknown instruction {}", jump.code);
+}
+
+std::uint32_t action_for(const std::string& program, const char* call,
+                         const CallArguments& arguments) {
+  seccomp_data data{.nr = seccomp_syscall_resolve_name(call), .arch = seccomp_arch_native()};
+  std::ranges::copy(arguments, data.args);
+  std::uint32_t value = 0;
+  for (std::size_t next = 0;;) {
+    sock_filter step{};
+    std::memcpy(&step, &program.at(next++ * sizeof step), sizeof step);
+    if (step.code == (BPF_RET | BPF_K)) return step.k;
+    if (step.code == (BPF_LD | BPF_W | BPF_ABS)) {
+      std::memcpy(&value, reinterpret_cast<const char*>(&data) + step.k, sizeof value);
+    } else if (step.code == (BPF_ALU | BPF_AND | BPF_K)) {
+      value &= step.k;
+    } else if (step.code == (BPF_JMP | BPF_JA)) {
+      next += step.k;
+    } else {
+      next += jump_is_taken(step, value) ? step.jt : step.jf;
+    }
+  }
+}
+
+struct GuardCase {
+  const char* call;
+  CallArguments arguments;
+  std::uint32_t action;
+};
+
+}  // namespace
+
+TEST_CASE("each guard stops its case of an allowed call, and no other") {
+  constexpr std::uint64_t kHigh = 1ULL << 32U;  // which the kernel drops from an int
+  constexpr std::uint32_t kAllow = SCMP_ACT_ALLOW;
+  constexpr std::uint32_t kDeny = SCMP_ACT_NOTIFY;
+  constexpr std::uint32_t kIgnore = SCMP_ACT_ERRNO(0);
+  std::vector<GuardCase> cases{
+      {"socket", {1}, kAllow},
+      {"socket", {2}, kDeny},
+      {"socket", {40}, kDeny},
+      {"socket", {kHigh | 2}, kDeny},
+      {"socketpair", {1}, kAllow},
+      {"socketpair", {30}, kDeny},
+      {"clone", {0x3d0f00}, kAllow},
+      {"ioctl", {0, 0x5401}, kAllow},
+      {"ioctl", {0, 0x5412}, kDeny},
+      {"ioctl", {0, kHigh | 0x5412}, kDeny},
+      {"ioctl", {0, 0x541c}, kDeny},
+      {"seccomp", {1, 0}, kAllow},
+      {"seccomp", {1, 9}, kDeny},
+      {"prlimit64", {0, 7, 8}, kAllow},
+      {"prlimit64", {0, 4, 0}, kAllow},
+      {"prlimit64", {0, 4, 8}, kIgnore},
+      {"prlimit64", {0, kHigh | 4, kHigh}, kIgnore},
+      {"prlimit64", {1, 7, 8}, kDeny},
+      {"prlimit64", {kHigh | 1, 4, 0}, kDeny},
+      {"setrlimit", {7}, kAllow},
+      {"setrlimit", {4}, kIgnore},
+      {"sched_setscheduler", {0}, kAllow},
+      {"sched_setscheduler", {1}, kDeny},
+      {"sched_setattr", {1}, kDeny},
+      {"sched_setparam", {1}, kDeny},
+      {"setpriority", {0, 0}, kAllow},
+      {"setpriority", {0, 1}, kDeny},
+      {"setpriority", {2, 0}, kDeny},
+      {"ioprio_set", {1, 0}, kAllow},
+      {"ioprio_set", {1, 1}, kDeny},
+      {"ioprio_set", {3, 0}, kDeny},
+      {"read", {}, kAllow},
+      {"mount", {}, kDeny},
+      {"clone3", {}, SCMP_ACT_ERRNO(ENOSYS)},
+  };
+  for (const unsigned bit : {17U, 25U, 26U, 27U, 28U, 29U, 30U}) {
+    cases.push_back({"clone", {1ULL << bit | 17U}, kDeny});
+  }
+  const sbx::SyscallFilters built = sbx::job_filters({});
+  const sbx::SyscallFilters changed = sbx::job_filters({.deny = {"flock"}});
+  for (const std::string& program : {built.with_cgroup, built.with_monitor, changed.with_cgroup}) {
+    for (auto [call, arguments, action] : cases) {
+      for (const std::uint64_t unused_register : {0ULL, ~0ULL}) {
+        arguments[5] = unused_register;
+        INFO(call << " " << arguments[0] << " " << arguments[1] << " " << arguments[2]);
+        CHECK(action_for(program, call, arguments) == action);
+      }
+    }
+  }
+}
