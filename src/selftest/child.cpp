@@ -8,8 +8,10 @@
 #include <csignal>
 #include <cstring>
 
+#include "base/c_strings.hpp"
 #include "base/failure.hpp"
 #include "base/files.hpp"
+#include "base/process_stat.hpp"
 #include "base/text.hpp"
 
 namespace sbx::selftest {
@@ -17,17 +19,12 @@ namespace {
 
 volatile std::sig_atomic_t noted_signal = 0;
 
-std::optional<Descendant> describe_process(const std::string& pid) {
-  // PID (NAME) STATE PARENT ..., where NAME may hold anything.
-  const std::string line = try_read_file(AT_FDCWD, formatted("/proc/{}/stat", pid)).value_or("");
-  const std::size_t name_start = line.find('(') + 1;
-  const std::size_t name_end = line.rfind(") ");
-  if (name_end == std::string::npos || line.size() < name_end + 5) return std::nullopt;
-  return Descendant{
-      .pid = static_cast<pid_t>(amount(pid)),
-      .parent = static_cast<pid_t>(leading_number(line.substr(name_end + 3)).value_or(0)),
-      .name = line.substr(name_start, name_end - name_start),
-      .zombie = line[name_end + 2] == 'Z'};
+std::optional<Descendant> describe_process(int proc, const std::string& pid) {
+  const auto stat = read_process_stat(proc, amount(pid));
+  if (!stat) return std::nullopt;
+  return Descendant{.pid = static_cast<pid_t>(amount(pid)),
+                    .parent = static_cast<pid_t>(stat->parent),
+                    .zombie = stat->state == 'Z'};
 }
 
 }  // namespace
@@ -89,14 +86,15 @@ void Child::send(int signal_number) const {
 
 void become_tool(Words arguments, int input, int output, int errors) {
   arguments.insert(arguments.begin(), "sbx-exec");
-  std::vector<char*> pointers;
-  for (std::string& argument : arguments) pointers.push_back(argument.data());
-  pointers.push_back(nullptr);
   check(dup2(input, STDIN_FILENO), "redirect input");
   check(dup2(output, STDOUT_FILENO), "redirect output");
   check(dup2(errors, STDERR_FILENO), "redirect errors");
-  execv("/proc/self/exe", pointers.data());
+  execv("/proc/self/exe", c_strings(arguments).data());
   fail_step("run sbx-exec again", errno);
+}
+
+std::string Descendant::name() const {
+  return std::string(trim(try_read_file(AT_FDCWD, formatted("/proc/{}/comm", pid)).value_or("")));
 }
 
 std::vector<Descendant> descendants_of(pid_t ancestor) {
@@ -104,7 +102,7 @@ std::vector<Descendant> descendants_of(pid_t ancestor) {
   const Fd proc = open_file(AT_FDCWD, "/proc", O_RDONLY | O_DIRECTORY);
   for (const DirectoryEntry& entry : list_directory(proc.get())) {
     if (!leading_number(entry.name)) continue;
-    if (const auto process = describe_process(entry.name))
+    if (const auto process = describe_process(proc.get(), entry.name))
       by_parent.emplace(process->parent, *process);
   }
   std::vector<Descendant> found;

@@ -47,8 +47,9 @@ class Child {
 struct Descendant {
   pid_t pid;
   pid_t parent;
-  std::string name;
   bool zombie;
+
+  [[nodiscard]] std::string name() const;
 };
 // Parents come before their children.
 std::vector<Descendant> descendants_of(pid_t ancestor);

@@ -55,7 +55,7 @@ class Fixture {
   std::string let(Arguments arguments);
   std::string set_variable(Arguments arguments);
   std::string leak(Arguments arguments);
-  std::string mock(Arguments arguments);
+  std::string serve(Arguments arguments);
   std::string hits(Arguments unused);
   std::string interfere(Arguments arguments);
   std::string desist(Arguments unused);

@@ -33,7 +33,7 @@ Fd fresh_file(const std::string& path) {
 // A check that talks to an address must have asked for a network of its own.
 void require_private_network(const Check& entry, Arguments words) {
   const auto talks = [](const std::string& word) {
-    return word == "connect" || word == "resolve" || word == "listen" || word == "mock";
+    return word == "connect" || word == "resolve" || word == "listen" || word == "serve";
   };
   if (!entry.private_network && std::ranges::any_of(words, talks)) {
     fail("this step needs private_network = true");
@@ -74,13 +74,13 @@ std::string Fixture::act(Arguments words) {
       {"interfere", 2, &Fixture::interfere},
       {"leak", 1, &Fixture::leak},
       {"let", 2, &Fixture::let},
-      {"mock", 2, &Fixture::mock},
       {"printed", 1, &Fixture::printed},
       {"processes-left", 0, &Fixture::processes_left},
       {"rehearse", 1, &Fixture::rehearse},
       {"release", 1, &Fixture::release},
       {"report", 1, &Fixture::report},
       {"run", 0, &Fixture::run},
+      {"serve", 2, &Fixture::serve},
       {"signal", 2, &Fixture::send_signal},
       {"start", 1, &Fixture::start},
       {"states", 0, &Fixture::states},
@@ -216,10 +216,11 @@ std::string Fixture::report(Arguments paths) {
 
 std::string Fixture::printed(Arguments arguments) {
   const std::string output = content_of(values_["stdout"]);
+  Words found;
   for (const std::string_view line : split(output, '\n')) {
-    if (line.starts_with(arguments[0])) return std::string(trim(line.substr(arguments[0].size())));
+    if (line.starts_with(arguments[0])) found.emplace_back(trim(line.substr(arguments[0].size())));
   }
-  return "absent";
+  return found.empty() ? "absent" : join(found, " ");
 }
 
 std::string Fixture::host(Arguments operation) {
@@ -252,7 +253,7 @@ std::string Fixture::leak(Arguments arguments) {
   return outcome_of(leaked_.back().get());
 }
 
-std::string Fixture::mock(Arguments arguments) {
+std::string Fixture::serve(Arguments arguments) {
   try {
     for (const std::string& endpoint : arguments.subspan(1)) {
       if (arguments[0] == "dns") {
@@ -318,7 +319,7 @@ std::string Fixture::processes_left(Arguments /*unused*/) {
   Words names;
   for (const Descendant& process : descendants_of(getpid())) {
     const bool reaped = process.zombie && waitpid(process.pid, nullptr, WNOHANG) > 0;
-    if (!reaped) names.push_back(process.name);
+    if (!reaped) names.push_back(process.name());
   }
   return names.empty() ? "none" : join(names, ",");
 }

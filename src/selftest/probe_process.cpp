@@ -12,6 +12,7 @@
 #include <array>
 #include <cstdlib>
 
+#include "base/c_strings.hpp"
 #include "base/failure.hpp"
 #include "base/files.hpp"
 #include "base/text.hpp"
@@ -90,14 +91,11 @@ std::string privileged_call(Arguments arguments) {
 
 // PROGRAM [ARGUMENT]...: the errno of exec, else "ok" or "failed" as the program ends.
 std::string execute(Arguments arguments) {
-  Words words(arguments.begin(), arguments.end());
-  std::vector<char*> pointers;
-  for (std::string& word : words) pointers.push_back(word.data());
-  pointers.push_back(nullptr);
+  const Words words(arguments.begin(), arguments.end());
   Pipe refusal = make_pipe();
   const pid_t child = check(fork(), "fork");
   if (child == 0) {
-    execv(pointers[0], pointers.data());
+    execv(words[0].c_str(), c_strings(words).data());
     try_write_all(refusal.write_end.get(), errno_name(errno));
     _exit(1);
   }
