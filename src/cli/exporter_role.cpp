@@ -2,6 +2,7 @@
 #include <sys/socket.h>
 
 #include <cstring>
+#include <semaphore>
 
 #include "base/failure.hpp"
 #include "base/files.hpp"
@@ -30,6 +31,15 @@ void try_to_break_out(int out, const std::vector<std::string>& paths) {
   tell("create", try_open_without_links(AT_FDCWD, paths.at(0), O_WRONLY | O_CREAT, 0600));
 }
 
+// A test build can fail after a flawless stream, or send what the rules forbid.
+void export_or_misbehave(int out, ExportOrder order) {
+  if (hooks::faulty("exporter.silence")) return;
+  if (hooks::faulty("exporter.lie")) order.rules.allow = {"**"};
+  export_tree(out, order, STDOUT_FILENO);
+  if (hooks::faulty("exporter.crash")) __builtin_trap();
+  if (hooks::faulty("exporter.hang")) std::binary_semaphore(0).acquire();
+}
+
 }  // namespace
 
 int exporter_command(const std::vector<std::string>& arguments) {
@@ -44,7 +54,7 @@ int exporter_command(const std::vector<std::string>& arguments) {
   }
   const auto encoded = try_reread(order.descriptors.at(0).get(), SIZE_MAX);
   if (!encoded) fail_step("read the order", errno);
-  export_tree(out, decode_order(*encoded), STDOUT_FILENO);
+  export_or_misbehave(out, decode_order(*encoded));
   return 0;
 }
 

@@ -44,6 +44,7 @@ inline CsvReading::Cell CsvReading::cut_cell(std::string_view line, std::size_t 
 
 std::string CsvReading::value_of(const Cell& cell) {
   std::string value;
+  value.reserve(cell.quoted.size() + cell.bare.size());
   for (std::size_t at = 0; at < cell.quoted.size(); at += cell.quoted[at] == '"' ? 2 : 1) {
     value += cell.quoted[at];
   }

@@ -23,7 +23,8 @@ constexpr std::uint64_t kMiB = 1U << 20U;
 // 5 CPU-seconds and 64 MiB, and more only where the rules admit more than those would serve.
 void set_exporter_rlimits(const ExportRules& rules) {
   const std::uint64_t seconds = std::max<std::uint64_t>(5, rules.max_total / (10 * kMiB));
-  const std::uint64_t memory = 48 * kMiB + 2 * rules.csv.max_line;
+  // A line's buffer grows by doubling, and one of its cells may be copied.
+  const std::uint64_t memory = 48 * kMiB + 3 * std::min(rules.csv.max_line, rules.max_file_size);
   cap_resource(RLIMIT_CPU, seconds);
   cap_resource(RLIMIT_AS, std::max(64 * kMiB, memory));
   cap_resource(RLIMIT_STACK, 8 * kMiB);

@@ -1,4 +1,4 @@
-"""Delivery to the caller's directory, and an exporter that does not do its job."""
+"""Delivery to the caller's directory."""
 import signal
 import time
 

@@ -160,7 +160,7 @@ for n in range(3000): os.mkdir('d' * 20); os.chdir('d' * 20)
 @pytest.mark.parametrize("name, content", [
     ("big.csv", "('12345,2024-01-02,\"north, east\",-6.5,' + 'x' * 26 + '\\n') * (1 << 21)"),
     ("string.json", "'\"' + 'x' * (100 << 20) + '\"'"),
-])
+], ids=["csv", "json"])
 def test_a_file_may_be_larger_than_the_exporters_memory(sbx_user, name, content):
     result = export(sbx_user, f"put({name!r}, {content})", "--export", name,
                     *harness.set_options({"limits.out": "200MiB", "limits.file_size": "200MiB"}),
@@ -168,6 +168,13 @@ def test_a_file_may_be_larger_than_the_exporters_memory(sbx_user, name, content)
     content = (sbx_user.out / name).read_bytes()
     assert len(content) >= 100 << 20
     assert hashlib.sha256(content).hexdigest() == result.report["artifacts"][0]["sha256"]
+
+
+def test_the_exporters_memory_grows_with_the_longest_line_allowed(sbx_user):
+    code = """put('a.csv', 'a\\n"-' + '1' * (33 << 20) + '"')"""
+    export(sbx_user, code, "--export", "a.csv", max_file_size="34MiB",
+           csv__max_line="34MiB").expect(0)
+    assert (sbx_user.out / "a.csv").stat().st_size == (33 << 20) + 5
 
 
 def test_what_pandas_and_matplotlib_write_is_delivered(sbx_user):
