@@ -258,6 +258,11 @@ shown, and never _~/.local/share_ as a whole. Packages elsewhere, such as those
 of *pip install --user* or *-e*, need *--ro* and *--env PYTHONPATH=*_DIR_. So do
 the shims of other version managers: name the real interpreter instead.
 
+Of the host's _/etc_, a job sees _alternatives_, _fonts_, _ld.so.cache_,
+_matplotlibrc_, _mime.types_, _os-release_, _protocols_ and _services_, and
+Debian's _java-\*-openjdk_ if it may run Java. A program that keeps other
+settings there needs *--ro*, as in *--ro /etc/R*.
+
 # ENVIRONMENT
 
 A job gets these variables, and those that the operator sets.

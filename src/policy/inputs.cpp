@@ -47,6 +47,11 @@ NamedInput parse_input_option(const std::string& option) {
        meant ? "; did you mean " + shell_word(child_path(parent, *meant)) + "?" : "");
 }
 
+// The option that makes `path` /in/NAME.
+std::string option_that_stages(const std::string& path, const std::string& name) {
+  return "--in " + shell_word(base_name(path) == name ? path : path + ":" + name);
+}
+
 [[noreturn]] void refuse_name_clash(const std::string& name) {
   fail("two different inputs would be /in/{}; rename one with --in PATH:NAME", escaped(name));
 }
@@ -119,8 +124,8 @@ void InputChooser::add_argument(const std::string& argument) {
   if (!is_within(*source, caller())) {
     fail(
         "{} leads through a link to {}, outside the working directory; to copy it all the same, "
-        "add --in {}",
-        escaped(argument), escaped(*source), shell_word(argument + ":" + *name));
+        "add {}",
+        escaped(argument), escaped(*source), option_that_stages(argument, *name));
   }
   add_file(*name, *source, *status);
 }
@@ -178,8 +183,8 @@ void InputChooser::visit(Walk& walk, const std::string& path, const std::string&
     if (source.empty()) return note_skipped(escaped(name) + " was skipped: it is a broken link");
     if (!is_within(source, walk.top) && !is_within(source, caller())) {
       return note_skipped(
-          formatted("{} was skipped: it is a link to {}, outside the inputs; add --in {}",
-                    escaped(name), escaped(source), shell_word(path + ":" + name)));
+          formatted("{} was skipped: it is a link to {}, outside the inputs; add {}", escaped(name),
+                    escaped(source), option_that_stages(path, name)));
     }
     status = try_status(AT_FDCWD, source, AT_SYMLINK_NOFOLLOW);
   }
@@ -211,7 +216,7 @@ std::vector<std::string> InputChooser::hints() const {
     if (path.starts_with('/') && root_.shows(*source)) continue;
     const std::string base(base_name(absolute_path(path)));
     std::string fix = formatted("add --in {} and call it {}", shell_word(path), shell_word(base));
-    if (name) fix = "add --in " + shell_word(*name == base ? path : path + ":" + *name);
+    if (name) fix = "add " + option_that_stages(path, *name);
     if (root_.shows(*source)) fix = "call it " + shell_word(*source);
     hints.push_back(formatted("{} is not in the sandbox; {}", escaped(path), fix));
     if (hints.size() == kMostHints) break;

@@ -127,6 +127,17 @@ void JobRoot::add_public_file(const std::string& path) {
   }
 }
 
+void JobRoot::add_java_settings() {
+  const Fd runtimes = try_open(AT_FDCWD, "/usr/lib/jvm", O_RDONLY | O_DIRECTORY);
+  if (!runtimes) return;
+  constexpr std::string_view kEnding = "-openjdk";
+  for (const DirectoryEntry& runtime : list_directory(runtimes.get())) {
+    const std::size_t at = runtime.name.find(kEnding);  // java-17-openjdk-amd64
+    if (at == std::string::npos || !runtime.name.starts_with("java-")) continue;
+    add_public_file("/etc/" + runtime.name.substr(0, at + kEnding.size()));
+  }
+}
+
 JobRoot::Trail JobRoot::follow(const std::string& path) {
   Trail trail{.end = "/"};
   std::vector<std::string> pending;  // the next name is the last

@@ -30,6 +30,8 @@ class JobRoot {
   void add_link(const std::string& path, const std::string& target);
   // Binds a host path that has no links at the same path, or fails with why it is not safe to.
   void bind(const std::string& path);
+  // Debian's Java keeps part of its installation in /etc.
+  void add_java_settings();
   // --ro PATH
   void add_read_only(const std::string& typed);
 

@@ -108,6 +108,8 @@ Planned make_plan(const Profile& profile, const RunRequest& request,
   for (const std::string& path : profile.executables) {
     append_new(plan.executables, listed_programs(path, root));
   }
+  if (plan.execute_anything || is_within(launch.real_path, "/usr/lib/jvm"))
+    root.add_java_settings();
   plan.root = root.entries();
   return {std::move(plan), launch.real_path, join(launch.notes, "; "), inputs.hints()};
 }

@@ -97,6 +97,16 @@ def test_file_tools(sbx):
     assert result.stdout.split() == ["c", "e", "job", "job", "root", "nobody"]
 
 
+def test_java_brings_its_settings_where_it_may_run(sbx_user):
+    def settings(profile):
+        listing = sbx_user.run("-p", profile, "--", "ls", "/etc").expect(0).stdout
+        return {name for name in listing.split() if name.startswith("java")}
+
+    assert settings("default") == {path.name for path in Path("/etc").glob("java-*-openjdk")
+                                   if any(Path("/usr/lib/jvm").glob(path.name + "*"))}
+    assert settings("standard") == set()
+
+
 def test_probes_get_an_errno_and_no_warning(sbx):
     result = run_quietly(sbx, "-p", "standard", "--", "python3", "-c", """if 1:
         import ctypes, socket
