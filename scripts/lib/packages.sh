@@ -29,4 +29,6 @@ lint_packages=(clang-format clang-tidy flake8 mypy shellcheck)
 
 fuzz_packages=(clang libclang-rt-dev)
 
+bench_packages=(bubblewrap runc)
+
 guest_packages=(debian-archive-keyring debootstrap e2fsprogs erofs-utils cpio kmod qemu-system-x86)

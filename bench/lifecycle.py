@@ -1,0 +1,228 @@
+#!/usr/bin/env python3
+"""The cost of sbx-exec's whole lifecycle: lifecycle.py [CASE]...
+
+Run as root, the cases for an ordinary user drop to an unused uid. The state directory and the
+destination are in /var/tmp, so that syncs reach a real disk.
+"""
+import os
+import re
+import shutil
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+from rivals import bubblewrap, runc
+from timing import Command, finish, in_parallel, interleaved, medians, once, p99, start
+
+REPO = Path(__file__).resolve().parents[1]
+BUILT = Path(os.environ.get("SBX_TEST_BUILD", REPO / "build")) / "sbx-exec"
+UNUSED_ID = 54321
+PYTHON = "/usr/bin/python3"
+TRUE = ["/usr/bin/true"]
+MIB = 1 << 20
+
+
+def row(case: str, figure: str, detail: str = "") -> None:
+    print(f"{case:<58} {figure:>9}   {detail}", flush=True)
+
+
+def ratio_row(case: str, ours: float, theirs: float) -> None:
+    row(case, f"{ours / theirs:.2f}", f"{ours:.2f} ms against {theirs:.2f} ms")
+
+
+def sbx(*arguments: str) -> Command:
+    return [os.environ["SBX_BENCH_BINARY"], "-q", *arguments]
+
+
+def sbx_true() -> Command:
+    return sbx("-p", "csv", "--set", "export.require=[]", "--", *TRUE)
+
+
+def start_up() -> None:
+    times = medians({"sbx": sbx_true(), "bwrap": bubblewrap(TRUE)}, 500)
+    who = "root, with cgroups" if os.geteuid() == 0 else "ordinary user"
+    ratio_row(f"true, {who}, against bubblewrap", times["sbx"], times["bwrap"])
+
+
+def others() -> None:
+    times = medians({"sbx": sbx_true(), "runc": runc(TRUE, Path.cwd() / "oci"), "bare": TRUE}, 60)
+    ratio_row("true, against rootless runc", times["sbx"], times["runc"])
+    ratio_row("true, against the bare command", times["sbx"], times["bare"])
+
+
+def example() -> None:
+    Path("bound").mkdir()
+    mounts = ["--bind", "bound", "/out"]
+    for name in ("job.py", "sales.csv"):
+        shutil.copy(Path.cwd().parent / name, name)
+        mounts += ["--ro-bind", name, f"/out/{name}"]
+    job = [PYTHON, "job.py"]
+    times = medians({"sbx": sbx("-p", "csv", "--", *job), "bwrap": bubblewrap(job, mounts)}, 200)
+    ratio_row("the example job, delivered, against bubblewrap", times["sbx"], times["bwrap"])
+
+
+def throughput() -> None:
+    times = interleaved({"sbx": sbx_true(), "bwrap": bubblewrap(TRUE)}, 3,
+                        lambda command: in_parallel(command, 1000, 20))
+    ratio_row("1,000 jobs, 20 at a time, against bubblewrap",
+              statistics.median(times["sbx"]), statistics.median(times["bwrap"]))
+
+
+def tail() -> None:
+    times = interleaved({"sbx": sbx_true(), "bwrap": bubblewrap(TRUE)}, 3,
+                        lambda command: p99([once(command) for _ in range(1000)]))
+    ratio_row("p99 of 1,000 runs back to back, against bubblewrap's",
+              statistics.median(times["sbx"]), statistics.median(times["bwrap"]))
+
+
+def running() -> None:
+    for name, code in (
+            ("a CPU-bound", "for _ in range(40_000_000): pass"),
+            ("a syscall-heavy", "import os\nfor _ in range(500_000):"
+                                " os.close(os.open('/usr/bin/env', 0)); os.stat('/usr/bin')")):
+        job = [PYTHON, "-c", code]
+        times = medians({"sbx": sbx("--", *job), "bare": job}, 9)
+        ratio_row(f"{name} job, against bare", times["sbx"], times["bare"])
+
+
+def history() -> None:
+    in_parallel(sbx_true(), 100_000, 8)
+    aged = os.environ["SBX_STATE_DIR"]
+    times = medians({state: ["/usr/bin/env", f"SBX_STATE_DIR={state}", *sbx_true()]
+                     for state in (aged, aged + "-fresh")}, 500)
+    ratio_row("true after 100,000 attempts, against a fresh state", *times.values())
+
+
+def write_csv(path: Path, size: int) -> None:
+    line = '2024-06-14,South,"Café, ground",4,-8.37\n'.encode()
+    path.parent.mkdir(exist_ok=True)
+    path.write_bytes(line * (size // len(line)))
+
+
+def scaling() -> None:
+    def inputs(count: int) -> Command:
+        for number in range(count):
+            write_csv(Path(f"in{count}/{number}.csv"), 4096)
+        return sbx("--in", f"in{count}", "--", *TRUE)
+
+    def exports(count: int) -> Command:
+        code = f"for n in $(seq {count}); do echo a,b > $n.csv; done"
+        return sbx("--export", "*.csv", "--", "/bin/sh", "-c", code)
+
+    def logs(count: int) -> Command:
+        return sbx("--", "/usr/bin/head", "-c", str(count * MIB), "/dev/zero")
+
+    for name, make, count in (("inputs", inputs, 500), ("exports", exports, 100),
+                              ("log bytes", logs, 20)):
+        times = medians({"one": make(count), "ten": make(10 * count)}, 9)
+        ratio_row(f"ten times the {name}, against ten times the time",
+                  times["ten"], 10 * times["one"])
+
+
+def phases(command: Command, rounds: int) -> dict[str, float]:
+    """The medians of the timeline that -v prints."""
+    times: dict[str, list[float]] = {}
+    for _ in range(rounds):
+        lines = subprocess.run([command[0], "-v", *command[1:]], check=True, text=True,
+                               stdin=subprocess.DEVNULL, capture_output=True).stderr
+        for name, value in re.findall(r"[:,] ([a-z ]+) ([\d.]+)", lines.split("timeline")[1]):
+            times.setdefault(name, []).append(float(value))
+    return {name: statistics.median(values) for name, values in times.items()}
+
+
+def timeline() -> None:
+    for name, value in phases(sbx_true(), 300).items():
+        row(f"phase of true: {name}", f"{value:.2f} ms")
+
+
+def export() -> None:
+    write_csv(Path("data/big.csv"), 25 * MIB)
+    times = phases(sbx("--ro", "data", "--export", "big.csv", "--",
+                       "/usr/bin/cp", str(Path("data/big.csv").resolve()), "big.csv"), 11)
+    for case, spent in (("validating and hashing a 25 MiB CSV", times["export"]),
+                        ("the same, with delivery to disk", times["export"] + times["delivery"])):
+        row(case, f"{25 * MIB / spent / 1000:.0f} MB/s")
+
+
+def from_proc(pids: list[int], file: str, label: str) -> int:
+    texts = (Path(f"/proc/{pid}/{file}").read_text() for pid in pids)
+    return sum(int(re.findall(label + r"\s*(\d+)", text)[0]) for text in texts)
+
+
+def supervision() -> None:
+    launcher = start(sbx("--", "/usr/bin/sleep", "6"))
+    time.sleep(0.5)
+    both = [launcher, int(Path(f"/proc/{launcher}/task/{launcher}/children").read_text())]
+    before = from_proc(both, "schedstat", "^")
+    time.sleep(5)
+    row("supervising an idle job, of one core",
+        f"{(from_proc(both, 'schedstat', '^') - before) / 5e9:.2%}")
+    row("launcher and init, resident", f"{from_proc(both, 'status', 'VmRSS:') / 1024:.1f} MiB",
+        f"{from_proc(both, 'status', 'RssAnon:') / 1024:.1f} MiB of it private")
+    finish(launcher)
+
+
+def overshoot() -> None:
+    def worst(setting: str, code: str, field: str) -> int:
+        command = sbx("--report", "/dev/stdout", "--set", setting, "--", PYTHON, "-c", code)
+        reports = (subprocess.run(command, check=False, text=True, capture_output=True).stdout
+                   for _ in range(10))
+        return max(int(re.findall(f'"{field}": (\\d+)', report)[0]) for report in reports)
+
+    how = "cgroup" if os.geteuid() == 0 else "monitor"
+    cpu = worst("limits.cpu_time=500ms", "import os\nos.fork()\nwhile True: pass", "cpu_ms")
+    row(f"worst of 10 CPU time overshoots, {how}", f"{cpu - 500} ms")
+    memory = worst("limits.memory=256MiB", "b'x' * (1 << 30)", "peak_memory_bytes")
+    row(f"worst of 10 memory overshoots, {how}", f"{memory / MIB - 256:.0f} MiB")
+
+
+Case = Callable[[], None]
+AS_USER: list[Case] = [start_up, others, example, throughput, tail, running, scaling, export,
+                       supervision, overshoot, timeline, history]
+AS_ROOT: list[Case] = [start_up, supervision, overshoot]
+
+
+def run_case(case: Case, uid: int, base: Path) -> bool:
+    """In a process, a directory and a state directory of its own."""
+    if (child := os.fork()) != 0:
+        return os.waitpid(child, 0)[1] == 0
+    try:
+        if uid != os.geteuid():
+            os.setgroups([])
+            os.setgid(uid)
+            os.setuid(uid)
+        work = tempfile.mkdtemp(dir=base)
+        os.chdir(work)
+        os.environ.update(HOME=work + "-home", SBX_STATE_DIR=work + "-state", PATH="/usr/bin:/bin")
+        case()
+    except (SystemExit, OSError, subprocess.CalledProcessError) as error:
+        print(f"{case.__name__}: {error}", file=sys.stderr, flush=True)
+        os._exit(1)
+    os._exit(0)
+
+
+def main() -> None:
+    chosen = set(sys.argv[1:])
+    if unknown := chosen - {case.__name__ for case in AS_USER}:
+        sys.exit(f"no case {unknown}; there are: {' '.join(case.__name__ for case in AS_USER)}")
+    is_root = os.geteuid() == 0
+    runs = [(case, UNUSED_ID if is_root else os.geteuid()) for case in AS_USER]
+    runs += [(case, 0) for case in AS_ROOT if is_root]
+    with tempfile.TemporaryDirectory(prefix="sbx-bench-", dir="/var/tmp") as name:
+        base = Path(name)
+        base.chmod(0o1777 if is_root else 0o700)
+        # The other user may not reach the checkout. For ourselves, AppArmor knows the built path.
+        os.environ["SBX_BENCH_BINARY"] = str(shutil.copy(BUILT, base) if is_root else BUILT)
+        for file in ("job.py", "sales.csv"):
+            shutil.copy(REPO / "examples/sales-summary" / file, base)
+        passed = [run_case(case, uid, base) for case, uid in runs
+                  if not chosen or case.__name__ in chosen]
+    sys.exit(0 if all(passed) else 1)
+
+
+if __name__ == "__main__":
+    main()
