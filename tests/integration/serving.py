@@ -1,0 +1,211 @@
+"""Drives a real sbx-serve on loopback. Every answer is checked against the OpenAPI document."""
+import dataclasses
+import http.client
+import json
+import re
+import shutil
+import signal
+import sqlite3
+import uuid
+from contextlib import closing
+
+import pytest
+
+from harness import REPO, SLOWDOWN, TIMEOUT, wait_until
+from host import GUEST_SESSION
+
+OPENAPI = json.loads((REPO / "src/serve/api/openapi.json").read_text())
+PROFILE = "standard-py-node-v1"
+EXAMPLE = ("import json\nfrom pathlib import Path\nPath('results').mkdir(exist_ok=True)\n"
+           "Path('results/report.json').write_text(json.dumps({'ok': True}))\nprint('complete')")
+EXAMPLE_DIGEST = "sha256:6bc0da1f42f96fc37b8bd7ed20ba57606d2a0da5cda2b135c7854fbdc985b8a3"
+SLEEPER = "import time\nprint('started')\ntime.sleep(600)"
+
+
+def resolved(node):
+    if "$ref" not in node:
+        return node
+    _, _, kind, name = node["$ref"].split("/")
+    return OPENAPI["components"][kind][name]
+
+
+def validate(value, schema):
+    import jsonschema  # the guests lack it, and they too import this file
+    jsonschema.Draft202012Validator(schema | {"components": OPENAPI["components"]}).validate(value)
+
+
+@dataclasses.dataclass
+class Reply:
+    status: int
+    headers: http.client.HTTPMessage
+    body: bytes
+
+    def json(self, status=200):
+        assert self.status == status, self.body
+        return json.loads(self.body)
+
+    def check_documented(self, method, path):
+        for template, item in OPENAPI["paths"].items():
+            pattern = re.sub(r"{\w+}", "[^/]{1,64}", template)
+            if method.lower() in item and re.fullmatch(pattern, path.split("?")[0]):
+                responses = item[method.lower()]["responses"]
+                assert str(self.status) in responses, f"{method} {path}: {self.status} {self.body}"
+                content = resolved(responses[str(self.status)]).get("content", {"": {}})
+                media_type = self.headers.get("Content-Type", "").split(";")[0]
+                described = content["*/*" if "*/*" in content else media_type]
+                if "schema" in described:
+                    validate(json.loads(self.body), described["schema"])
+
+
+class Client:
+    """A tenant, or with no token a stranger. It follows its server through restarts."""
+
+    def __init__(self, server, token=None):
+        self.server = server
+        self.token = token
+        self._digests = {}
+
+    @property
+    def headers(self):
+        return {"Authorization": f"Bearer {self.token}"} if self.token else {}
+
+    def request(self, method, path, body=None):
+        with closing(self.server.connect()) as connection:
+            connection.request(method, path, json.dumps(body) if isinstance(body, dict) else body,
+                               self.headers)
+            response = connection.getresponse()
+            reply = Reply(response.status, response.headers, response.read())
+        if GUEST_SESSION is None:
+            reply.check_documented(method, path)
+        return reply
+
+    def get(self, path):
+        return self.request("GET", path)
+
+    def runtimes(self):
+        return self.get("/v1/runtimes").json()["runtimes"]
+
+    def body(self, code=EXAMPLE, runtime="python", **fields):
+        if not self._digests:
+            self._digests = {entry["runtime"]: entry["runtime_digest"] for entry in self.runtimes()}
+        return {"runtime": runtime, "runtime_digest": self._digests.get(runtime),
+                "script": {"encoding": "utf-8", "content": code}, "input_refs": [],
+                "dependency_bundle_ref": None, "artifact_allowlist": ["results/report.json"],
+                "requested_profile": PROFILE, "idempotency_key": str(uuid.uuid4())} | fields
+
+    def post(self, *arguments, **fields):
+        return self.request("POST", "/v1/jobs", self.body(*arguments, **fields))
+
+    def submit(self, *arguments, **fields):
+        return self.post(*arguments, **fields).json(202)["job_id"]
+
+    def job(self, job_id):
+        return self.get(f"/v1/jobs/{job_id}").json()
+
+    def jobs(self):
+        found, query = [], ""
+        while True:
+            page = self.get(f"/v1/jobs{query}").json()
+            found += page["jobs"]
+            if not page["next_after"]:
+                return found
+            query = f"?after={page['next_after']}"
+
+    def wait(self, job_id, timeout=TIMEOUT):
+        def ended():
+            job = self.job(job_id)
+            return job["logical_status"] == "TERMINAL" and job
+        return wait_until(ended, f"{job_id} to end", timeout)
+
+    def run(self, *arguments, **fields):
+        return self.wait(self.submit(*arguments, **fields))
+
+    def start_sleeper(self, code=SLEEPER):
+        job_id = self.submit(code)
+        wait_until(lambda: "started" in self.log(job_id)["data"], "the job to start")
+        return job_id
+
+    def log(self, job_id, query=""):
+        return self.get(f"/v1/jobs/{job_id}/logs?{query}").json()
+
+    def cancel(self, job_id):
+        return self.request("POST", f"/v1/jobs/{job_id}/cancel").json(202)
+
+    def upload(self, name, content):
+        return self.request("POST", f"/v1/inputs?name={name}", content).json(201)["input_ref"]
+
+    def download(self, job):
+        artifact, = self.get(f"/v1/jobs/{job['job_id']}/artifacts").json()["artifacts"]
+        return self.get(f"/v1/jobs/{job['job_id']}/artifacts/{artifact['artifact_id']}")
+
+
+class Server:
+    def __init__(self, caller):
+        self.caller = caller
+        self.program = caller.programs["sbx-serve"]
+        self.state = caller.base / "serve"
+        self.running = None
+        self.port = None
+
+    def command(self, *arguments):
+        return self.caller.outside(self.program, *arguments, "--state", self.state)
+
+    def tenant(self, name, *options):
+        token = self.command("tenant", "add", name, *options).expect().stdout
+        return Client(self, token.removesuffix("\n"))
+
+    def wrap_sbx_exec(self, script):
+        """From the next start, the server finds a shell script beside itself as sbx-exec."""
+        directory = self.caller.mkdir("wrapped")
+        self.caller.write(directory / "sbx-exec", f"#!/bin/sh\n{script}\n", 0o755)
+        self.program = shutil.copy(self.caller.programs["sbx-serve"], directory)
+
+    def start(self, *options, backend="namespace", wrapper=(), env=None):
+        self.running = self.caller.spawn(
+            *wrapper, self.program, "--state", self.state, "--listen", "127.0.0.1:0",
+            *(["--backend", backend] if backend else []), *options, env=env)
+        self.running.wait_for("listening on", "stderr")
+        self.port = int(re.search(r"http://127.0.0.1:(\d+)", self.running.stderr)[1])
+        return self
+
+    def connect(self):
+        return http.client.HTTPConnection("127.0.0.1", self.port, timeout=TIMEOUT * SLOWDOWN)
+
+    def kill(self):
+        self.running.signal(signal.SIGKILL)
+        self.running.wait()
+
+    def stop(self):
+        """Cancels what still runs."""
+        if self.running is not None and self.running.process.poll() is None:
+            for number in (signal.SIGCONT, signal.SIGTERM, signal.SIGINT):
+                self.running.signal(number)
+            self.running.wait().expect()
+
+    def audit(self, action=None):
+        lines = self.command("audit", "--json").expect().stdout.splitlines()
+        return [record for record in map(json.loads, lines) if action in (None, record["action"])]
+
+    def metrics(self):
+        lines = Client(self).get("/metrics").body.decode().splitlines()
+        samples = (line.removeprefix("sbx_serve_").split() for line in lines if line[0] != "#")
+        return {name: float(value) for name, value in samples}
+
+    def sql(self, statement):
+        """Stands in for time passing, or for a second host that shares the store."""
+        with closing(sqlite3.connect(self.state / "serve.db", TIMEOUT)) as database, database:
+            return database.execute(statement).fetchall()
+
+
+@pytest.fixture(name="server")
+def server_fixture(sbx_user):
+    """Not started yet."""
+    server = Server(sbx_user)
+    yield server
+    server.stop()
+
+
+@pytest.fixture(name="client")
+def client_fixture(server):
+    """A tenant of a running server with the default settings."""
+    return server.start().tenant("one")
