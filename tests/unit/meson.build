@@ -21,6 +21,10 @@ export_gate_dep = declare_dependency(
 unit_suites += {'exporter': [export_gate_dep, files('exporter/delivery_test.cpp',
   'exporter/receiver_test.cpp', 'exporter/validators_test.cpp', 'exporter/walk_test.cpp')]}
 
+unit_suites += {'launcher': [launcher_dep, files('launcher/cgroup_paths_test.cpp',
+  'launcher/lifecycle_test.cpp', 'launcher/terminal_filter_test.cpp', 'sandbox/monitor_test.cpp',
+  'state/slots_test.cpp')]}
+
 unit_suites += {'selftest': [selftest_dep, files('selftest/step_test.cpp')]}
 
 if serve_enabled

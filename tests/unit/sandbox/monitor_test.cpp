@@ -1,0 +1,57 @@
+#include "base/process_stat.hpp"
+#include "catch.hpp"
+#include "sandbox/cpu_ledger.hpp"
+#include "sandbox/process_memory.hpp"
+
+namespace {
+
+constexpr sbx::CpuLedger::Process kParent = {2, 100};
+constexpr sbx::CpuLedger::Process kChild = {3, 100};
+constexpr sbx::Nanoseconds kMs = sbx::kMillisecond;
+
+}  // namespace
+
+TEST_CASE("a child that was waited for counts once") {
+  sbx::CpuLedger ledger;
+  CHECK(ledger.total_after({{kParent, {10 * kMs}}, {kChild, {500 * kMs}}}) == 510 * kMs);
+  CHECK(ledger.total_after({{kParent, {10 * kMs, 520 * kMs}}}) == 530 * kMs);
+}
+
+TEST_CASE("a child that is claimed one sample late counts once") {
+  sbx::CpuLedger ledger;
+  ledger.total_after({{kParent, {}}, {kChild, {500 * kMs}}});
+  CHECK(ledger.total_after({{kParent, {}}}) == 500 * kMs);
+  CHECK(ledger.total_after({{kParent, {0, 500 * kMs}}}) == 500 * kMs);
+}
+
+TEST_CASE("a child that nobody waited for is kept, and later children cannot cancel it") {
+  sbx::CpuLedger ledger;
+  ledger.total_after({{kParent, {}}, {kChild, {500 * kMs}}});
+  ledger.total_after({{kParent, {}}});
+  CHECK(ledger.total_after({{kParent, {}}}) == 500 * kMs);
+  CHECK(ledger.total_after({{kParent, {0, 400 * kMs}}}) >= 880 * kMs);
+}
+
+TEST_CASE("a reused pid is another process") {
+  sbx::CpuLedger ledger;
+  ledger.total_after({{kChild, {500 * kMs}}});
+  CHECK(ledger.total_after({{{3, 200}, {100 * kMs}}}) == 600 * kMs);
+}
+
+TEST_CASE("a process's name cannot forge its stat fields") {
+  const auto stat = sbx::parse_process_stat(
+      "7 (a) Z 9 9 9) S 2 7 7 0 -1 0 0 0 0 0 1 1 30 12 20 0 4 0 8888 0 0\n");
+  REQUIRE(stat);
+  CHECK(stat->state == 'S');
+  CHECK(stat->parent == 2);
+  CHECK(stat->children_ticks == 42);
+  CHECK(stat->threads == 4);
+  CHECK(stat->start_time == 8888);
+}
+
+TEST_CASE("shared anonymous memory counts, and a mapped tmpfs file does not count twice") {
+  CHECK(sbx::anonymous_shared_memory("7f00-7f10 rw-s 0 00:01 5   /dev/zero (deleted)\n"
+                                     "Pss: 40 kB\nPss_Dirty: 40 kB\nSwap: 2 kB\n"
+                                     "7f20-7f30 rw-s 0 00:2b 9   /dev/shm/pool\n"
+                                     "Pss: 1000 kB\n") == 42 * 1024);
+}
