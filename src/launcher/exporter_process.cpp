@@ -49,7 +49,12 @@ ExporterProcess::ExporterProcess(const ExportRules& rules,
 }
 
 void ExporterProcess::admit(const HostIdentity& identity) {
-  map_identity(proc_directory_of(child_->pidfd()), kExporterId, identity);
+  try {
+    map_identity(proc_directory_of(child_->pidfd()), kExporterId, identity);
+  } catch (const Failure&) {
+    if (child_->reap(now() + kSecond)) require_success(0);  // its own cause is the real one
+    throw;
+  }
   orders_.send({.type = MessageType::kMapped});
 }
 

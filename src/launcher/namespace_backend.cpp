@@ -37,7 +37,11 @@ class NamespaceBackend : public Backend {
 
   void supervise() override {
     supervise_sandbox(context_, sandbox_, [this] {
-      if (!plan_.export_rules.allow.empty()) start_exporter();
+      try {
+        if (!plan_.export_rules.allow.empty()) start_exporter();
+      } catch (const Failure&) {  // no reason to end the job, whose files may never be needed
+        exporter_failure_ = std::current_exception();
+      }
     });
   }
 
@@ -80,6 +84,7 @@ class NamespaceBackend : public Backend {
 
   std::optional<ExportVerdict> run_exporter() {
     const Nanoseconds deadline = context_.deadline_for(plan_.budgets.exporting);
+    if (exporter_failure_) std::rethrow_exception(exporter_failure_);
     if (!exporter_) start_exporter();
     receiver_.emplace(plan_.export_rules);
     exporter_->order(encode_order(order_for(plan_, sandbox_.out.get())), sandbox_.out.get());
@@ -107,6 +112,7 @@ class NamespaceBackend : public Backend {
   const Plan& plan_;
   Sandbox sandbox_;
   std::optional<ExporterProcess> exporter_;
+  std::exception_ptr exporter_failure_;
   std::optional<ExportReceiver> receiver_;
 };
 

@@ -92,7 +92,8 @@ JobRoot::JobRoot(std::uint64_t cpus, const std::string& state_directory)
       formatted("root:x:0:\njob:x:{}:\nnogroup:x:65534:\n", kJobId));
   add(EntryKind::kFile, "/etc/hostname", "sandbox\n");
   add(EntryKind::kFile, "/etc/hosts", "127.0.0.1 localhost sandbox\n::1 localhost\n");
-  add(EntryKind::kFile, "/etc/nsswitch.conf", "passwd: files\ngroup: files\nhosts: files\n");
+  // With `dns`, a lookup asks for a socket, and that denial tells us that the job wanted a network.
+  add(EntryKind::kFile, "/etc/nsswitch.conf", "passwd: files\ngroup: files\nhosts: files dns\n");
   add(EntryKind::kLink, "/etc/localtime", "/usr/share/zoneinfo/Etc/UTC");
   const std::string range = cpus == 1 ? "0\n" : formatted("0-{}\n", cpus - 1);
   for (const char* name : {"online", "possible", "present"}) {

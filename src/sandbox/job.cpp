@@ -35,6 +35,14 @@ void pin_to(const cpu_set_t& cpus) {
   if (CPU_COUNT(&pinned) > CPU_COUNT(&cpus)) fail("the job's CPU affinity did not take effect");
 }
 
+// A real-time policy of the caller's would let the job starve init.
+void leave_real_time() {
+  const int policy = sched_getscheduler(0) & ~SCHED_RESET_ON_FORK;
+  if (policy != SCHED_FIFO && policy != SCHED_RR) return;
+  const sched_param ordinary{};
+  check(sched_setscheduler(0, SCHED_OTHER, &ordinary), "leave the real-time policy");
+}
+
 // Courtesies to the host that no promise rests on, so a read-only /proc/sys may refuse them.
 void yield_to_host(int host_proc) {
   try_write_setting(host_proc, "self/oom_score_adj", "1000");
@@ -85,6 +93,7 @@ Message confine(const JobStart& start) {
 
   hooks::reach("job.limits");
   set_job_rlimits(start.plan.limits, confined.confinement.task_rlimit);
+  leave_real_time();
   pin_to(resources.cpus);
   return confined;
 }

@@ -68,6 +68,13 @@ class ProcessMonitor : public Meter {
     return reading_;
   }
 
+  // A job that cannot fork often gives up before the next sample, but its children still stand.
+  Reading read_after_failure() override {
+    sample_processes();
+    reading_.out_of_tasks = !processes_.empty() && reading_.tasks + 1 >= limits_.tasks;
+    return reading_;
+  }
+
   Reading read_last(std::uint64_t in_tmpfs) override {
     const rusage reaped = reaped_by_init();
     reading_.cpu = ledger_.total_after({{{1, 0}, {.children = cpu_time_in(reaped)}}});

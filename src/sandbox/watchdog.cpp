@@ -34,6 +34,7 @@ Finish Watchdog::watch(pid_t job, Meter& meter) {
   }
   finish_.exited = job_reaped_;
   finish_.usage.wall = now() - started;
+  if (finish_.exited && finish_.wait_status != 0) take(meter.read_after_failure());
   end_tree();
 
   const std::uint64_t in_tmpfs = gauge_tmpfs(root_, finish_.limits_hit);

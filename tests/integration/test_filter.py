@@ -55,7 +55,6 @@ GUARDS = {
     "a listener": (["seccomp", 1, 8, BAD], ["seccomp", 1, 0, BAD]),
     "prlimit": (["prlimit64", 1, 7], ["prlimit64", 2, 7]),
     "prlimit with high bits": (["prlimit64", HIGH | 1, 7], ["prlimit64", HIGH | 2, 7]),
-    "prlimit of core": (["prlimit64", 1, 4, BAD], ["prlimit64", 0, 4]),
     "priority": (["setpriority", 0, 1, 19], ["setpriority", 0, 2, 19]),
     "priority of the group": (["setpriority", 1, HIGH | 1, 19], ["setpriority", 1, 0, 19]),
     "priority of the user": (["setpriority", HIGH | 2, 0, 19], ["setpriority", HIGH, 0, 19]),

@@ -245,7 +245,7 @@ def test_a_journal_of_a_later_version_is_left_alone(sbx_user):
 
 
 @pytest.mark.parametrize("spoil, ran", [
-    ("mount -o remount,ro disk", False), ("cat /dev/zero > disk/filler", False), (":", True)])
+    ("mount -o bind,ro disk disk", False), ("cat /dev/zero > disk/filler", False), (":", True)])
 def test_a_job_does_not_start_unless_it_can_be_journalled(sbx_user, spoil, ran):
     sbx_user.mkdir("disk")
     result = sbx_user.outside("unshare", "-Urm", "sh", "-c", f"""

@@ -2,6 +2,7 @@
 import os
 import resource
 import socket
+import tempfile
 from pathlib import Path
 
 import pytest
@@ -159,14 +160,17 @@ def test_landlock_admits_only_the_listed_programs(sbx):
 
 
 def test_landlock_keeps_the_job_from_a_socket_inside_a_bind(sbx_user):
-    path = sbx_user.mkdir("shown") / "mock.sock"
-    with socket.socket(socket.AF_UNIX) as listener:
-        listener.bind(str(path))
-        path.chmod(0o777)
+    # Not below /tmp, where a bind inherits the job's rights to its own sockets.
+    with tempfile.TemporaryDirectory(dir="/var/tmp") as shown, \
+            socket.socket(socket.AF_UNIX) as listener:
+        path = f"{shown}/mock.sock"
+        listener.bind(path)
         listener.listen()
-        code = f"import socket; socket.socket(socket.AF_UNIX).connect({str(path)!r})"
-        sbx_user.python(code, "--ro", "shown", weaken="landlock").expect()
-        result = sbx_user.python(code, "--ro", "shown")
+        os.chmod(shown, 0o755)
+        os.chmod(path, 0o777)
+        code = f"import socket; socket.socket(socket.AF_UNIX).connect({path!r})"
+        sbx_user.python(code, "--ro", shown, weaken="landlock").expect()
+        result = sbx_user.python(code, "--ro", shown)
     assert (result.code != 0) == (result.report["enforcement"]["landlock_abi"] >= 9)
 
 
