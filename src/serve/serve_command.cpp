@@ -29,6 +29,7 @@ Fd take_stop_signals() {
     if (signal != SIGHUP || inherited.sa_handler != SIG_IGN) sigaddset(&stops, signal);  // nohup
   }
   check(sigprocmask(SIG_BLOCK, &stops, nullptr), "block signals");
+  std::signal(SIGTERM, SIG_DFL);  // it is how a launcher is cancelled, so none may inherit SIG_IGN
   return Fd(check(signalfd(-1, &stops, SFD_CLOEXEC | SFD_NONBLOCK), "create a signalfd"));
 }
 

@@ -121,18 +121,23 @@ void require_fit(const Services& services, const Tenant& tenant, const ServedPro
   }
 }
 
-Response submit_job(const Services& services, Request& request) {
-  const Submission job = parse_submission(request.body);
-  const Tenant& tenant = request.tenant;
+Admission admit_job(const Services& services, const Tenant& tenant, const Submission& job) {
   const ServedProfile& profile = authorised_profile(services, tenant, job.profile);
   // A replay gets its job even if what it named has been revoked or deleted since.
-  if (!services.records.has_key(tenant.name, job.idempotency_key)) {
-    require_not_draining(services);
-    require_pinned(services, profile, job);
-    require_fit(services, tenant, profile, job);
+  if (const std::optional<std::string> first = services.records.replayed(tenant.name, job)) {
+    return {.job_id = *first, .replay = true};
   }
-  const Admission admission = services.queue.submit(services.epoch, tenant.name, job);
+  require_not_draining(services);
+  require_pinned(services, profile, job);
+  require_fit(services, tenant, profile, job);
+  Admission admission = services.queue.submit(services.epoch, tenant.name, job);
   services.activity.queue_changed.ring();
+  return admission;
+}
+
+Response submit_job(const Services& services, Request& request) {
+  const Tenant& tenant = request.tenant;
+  const Admission admission = admit_job(services, tenant, parse_submission(request.body));
   return {.status = admission.replay ? Status::kOk : Status::kAccepted,
           .body = job_document(services.records.job(tenant.name, admission.job_id)),
           .headers = {{"Location", "/v1/jobs/" + admission.job_id}}};

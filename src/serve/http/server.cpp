@@ -217,7 +217,7 @@ class HttpServer::Loop {
       call.discarded += std::ssize(bytes);
       return call.discarded > kMostDiscarded ? MHD_NO : MHD_YES;
     }
-    roster_.note_authenticated(socket_of(call.connection));
+    if (call.exchange->authenticated()) roster_.note_authenticated(socket_of(call.connection));
     call.exchange->receive(bytes);
     return MHD_YES;
   }

@@ -23,14 +23,15 @@ Attempt::Attempt(const Services& services, const Assignment& assignment)
   // Checked again here, or a long queue could store results far beyond the quota.
   if (assignment.over_quota) refuse(Status::kTooLarge, "your storage quota is used up");
   if (profile_ == nullptr) refuse(Status::kForbidden, "the profile is no longer offered");
-  const auto settings = services.catalog.pin(*profile_, job);
-  if (!settings) refuse(Status::kConflict, "the runtime has changed since the job was submitted");
+  const std::optional<Pin> pin = services.catalog.pin(*profile_, job);
+  if (!pin) refuse(Status::kConflict, "the runtime has changed since the job was submitted");
+  pinned_executable_ = pin->executable;
 
   const Workspace& workspace = services.workspace;
   const std::string& id = lease_.attempt_id;
   workspace.create(id);
   RunOrder order{.profile = profile_->source,
-                 .settings = *settings,
+                 .settings = pin->settings,
                  .inputs = {stage(assignment.script, script_name(runtime_))},
                  .allowlist = job.allowlist,
                  .bundle = job.bundle,
@@ -60,7 +61,9 @@ std::optional<Result> Attempt::collect() {
   const RunReport report = parse_report(*text);
   // A job can exit with the same number, but then it has not failed to start.
   if (code == kNoFreeSlot && report.outcome.workload == "START_FAILURE") return std::nullopt;
-  if (!services_.catalog.confirm(*profile_, runtime_, report.executable)) {
+  if (!pinned_executable_.empty() && !report.executable.empty() &&
+      report.executable != pinned_executable_) {
+    services_.catalog.forget_interpreter(runtime_);
     fail("it ran on {}, which is not the pinned interpreter", escaped(report.executable));
   }
 

@@ -35,6 +35,7 @@ class Attempt {
   Lease lease_;
   std::string runtime_;
   const ServedProfile* profile_;
+  std::string pinned_executable_;
   Nanoseconds started_ = now();
   bool cancelled_ = false;
   std::unique_ptr<Child> launcher_;

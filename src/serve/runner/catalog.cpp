@@ -45,7 +45,7 @@ bool Catalog::has_bundle(const std::string& reference) const {
 
 std::optional<Runtime> Catalog::runtime(const ServedProfile& profile, const std::string& name) {
   const bool host = on_host(profile);
-  const std::string digest = host ? interpreter_digest(profile, name) : image_digest(profile);
+  const std::string digest = host ? interpreter(profile, name).digest : image_digest(profile);
   if (digest.empty()) return std::nullopt;
   const char* image = tool_.backend() == "vm" ? "vm-image" : "root-image";
   return Runtime{name, digest, profile.name, host ? "interpreter" : image};
@@ -65,22 +65,18 @@ void Catalog::announce() {
   }
 }
 
-std::optional<std::vector<std::string>> Catalog::pin(const ServedProfile& profile,
-                                                     const Submission& job) {
+std::optional<Pin> Catalog::pin(const ServedProfile& profile, const Submission& job) {
   // The image's name may have moved on since. sbx-exec itself refuses a digest that is revoked.
-  if (!on_host(profile)) return std::vector{formatted("{}={}", image_key(), job.runtime_digest)};
-  if (interpreter_digest(profile, job.runtime) != job.runtime_digest) return std::nullopt;
-  return std::vector<std::string>();
+  if (!on_host(profile))
+    return Pin{.settings = {formatted("{}={}", image_key(), job.runtime_digest)}};
+  const Interpreter current = interpreter(profile, job.runtime);
+  if (current.digest != job.runtime_digest) return std::nullopt;
+  return Pin{.executable = current.path};
 }
 
-bool Catalog::confirm(const ServedProfile& profile, const std::string& name,
-                      const std::string& executable) {
-  if (!on_host(profile) || executable.empty()) return true;
+void Catalog::forget_interpreter(const std::string& name) {
   const std::scoped_lock lock(mutex_);
-  const auto known = interpreters_.find(name);
-  if (known != interpreters_.end() && known->second.path == executable) return true;
   interpreters_.erase(name);
-  return false;
 }
 
 bool Catalog::on_host(const ServedProfile& profile) const {
@@ -102,16 +98,13 @@ std::string Catalog::image_digest(const ServedProfile& profile) const {
   return "";
 }
 
-std::string Catalog::interpreter_digest(const ServedProfile& profile, const std::string& name) {
+Catalog::Interpreter Catalog::interpreter(const ServedProfile& profile, const std::string& name) {
   const std::scoped_lock lock(mutex_);
-  const auto known = interpreters_.find(name);
-  if (known != interpreters_.end()) {
-    const Interpreter& interpreter = known->second;
-    if (interpreter.path.empty() || is_unchanged(interpreter.path, interpreter.status)) {
-      return interpreter.digest;
-    }
+  if (const auto entry = interpreters_.find(name); entry != interpreters_.end()) {
+    const Interpreter& known = entry->second;
+    if (known.path.empty() || is_unchanged(known.path, known.status)) return known;
   }
-  return interpreters_.insert_or_assign(name, find_interpreter(profile, name)).first->second.digest;
+  return interpreters_[name] = find_interpreter(profile, name);
 }
 
 // Only sbx-exec knows which file a command stands for, and a trial run also shows that it works.

@@ -35,6 +35,12 @@ struct Runtime {
   std::string pins;  // what the digest is of: interpreter, root-image or vm-image
 };
 
+// What makes a run use a digest.
+struct Pin {
+  std::vector<std::string> settings;  // for an image
+  std::string executable;             // for the host's interpreter: what the report must name
+};
+
 class Catalog {
  public:
   // `profiles` maps names to sources. Throws if sbx-exec refuses one.
@@ -48,11 +54,10 @@ class Catalog {
   // Tells the operator what each profile offers, and what is missing if that is nothing.
   void announce();
 
-  // The settings that make a run use the job's digest, or nothing if that is no longer possible.
-  std::optional<std::vector<std::string>> pin(const ServedProfile& profile, const Submission& job);
-  // False if a run on the host's interpreter used another file than the one that was pinned.
-  bool confirm(const ServedProfile& profile, const std::string& name,
-               const std::string& executable);
+  // Nothing if the job's digest can no longer be run.
+  std::optional<Pin> pin(const ServedProfile& profile, const Submission& job);
+  // For when the command has turned out to stand for another file.
+  void forget_interpreter(const std::string& name);
 
  private:
   struct Interpreter {
@@ -63,7 +68,7 @@ class Catalog {
   [[nodiscard]] bool on_host(const ServedProfile& profile) const;
   [[nodiscard]] std::string image_key() const;
   [[nodiscard]] std::string image_digest(const ServedProfile& profile) const;
-  std::string interpreter_digest(const ServedProfile& profile, const std::string& name);
+  Interpreter interpreter(const ServedProfile& profile, const std::string& name);
   [[nodiscard]] Interpreter find_interpreter(const ServedProfile& profile,
                                              const std::string& name) const;
 

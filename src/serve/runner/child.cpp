@@ -6,6 +6,7 @@
 #include <array>
 #include <csignal>
 
+#include "base/c_strings.hpp"
 #include "base/failure.hpp"
 
 namespace sbx::serve {
@@ -44,11 +45,7 @@ __attribute__((no_sanitize("address"))) int become_child(void* argument) {
 
 Child::Child(const std::vector<std::string>& arguments, int output, int errors)
     : lifeline_(make_pipe()) {
-  std::vector<char*> pointers;
-  for (const std::string& argument : arguments) {
-    pointers.push_back(const_cast<char*>(argument.c_str()));
-  }
-  pointers.push_back(nullptr);
+  const std::vector<char*> pointers = c_strings(arguments);
   const Fd nothing = open_file(AT_FDCWD, "/dev/null", O_RDONLY);
   ChildSetup setup{.arguments = pointers.data(),
                    .streams = {nothing.get(), output, errors},

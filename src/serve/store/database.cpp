@@ -20,6 +20,16 @@ void expect_ok(int code, sqlite3_stmt* statement) { expect_ok(code, sqlite3_db_h
 // SQLite takes a null pointer for NULL, where an empty view means "".
 const char* start_of(std::string_view bytes) { return bytes.empty() ? "" : bytes.data(); }
 
+// When two processes create the database at once, SQLite fails one of them instead of waiting.
+void enter_wal_mode(sqlite3* handle) {
+  int code = SQLITE_BUSY;
+  for (int tries = 0; code == SQLITE_BUSY && tries < 100; ++tries) {
+    if (tries > 0) sqlite3_sleep(20);
+    code = sqlite3_exec(handle, "PRAGMA journal_mode = WAL", nullptr, nullptr, nullptr);
+  }
+  expect_ok(code, handle);
+}
+
 void migrate(Connection& sql, const std::string& path, std::span<const std::string_view> steps) {
   const auto version = static_cast<std::size_t>(sql.find_number("PRAGMA user_version").value_or(0));
   if (version > steps.size()) {
@@ -88,8 +98,9 @@ Connection::Connection(const std::string& path) : handle_(nullptr, sqlite3_close
   handle_.reset(handle);
   if (code != SQLITE_OK) fail("cannot open the database {}: {}", path, sqlite3_errstr(code));
   sqlite3_busy_timeout(handle, kBusyTimeoutMilliseconds);
+  enter_wal_mode(handle);
   run_script(
-      "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON;"
+      "PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON;"
       "PRAGMA secure_delete = ON; PRAGMA temp_store = MEMORY;"
       "PRAGMA journal_size_limit = 16777216");
 }

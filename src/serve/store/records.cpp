@@ -97,13 +97,8 @@ std::vector<Job> Records::jobs(const std::string& tenant, const std::string& aft
   });
 }
 
-bool Records::has_key(const std::string& tenant, const std::string& idempotency_key) {
-  return database_.read([&](Connection& sql) {
-    return sql
-        .query("SELECT 1 FROM jobs WHERE tenant = ? AND idempotency_key = ?", tenant,
-               idempotency_key)
-        .next();
-  });
+std::optional<std::string> Records::replayed(const std::string& tenant, const Submission& job) {
+  return database_.read([&](Connection& sql) { return tables::find_replayed(sql, tenant, job); });
 }
 
 void Records::delete_job(Epoch epoch, const std::string& tenant, const std::string& id) {

@@ -22,7 +22,8 @@ class Records {
   Job job(const std::string& tenant, const std::string& id);
   // Newest first, starting after the job `after` unless that is empty.
   std::vector<Job> jobs(const std::string& tenant, const std::string& after, std::int64_t limit);
-  bool has_key(const std::string& tenant, const std::string& idempotency_key);
+  // The id of the job that has this one's key. Refuses with 409 if their payloads differ.
+  std::optional<std::string> replayed(const std::string& tenant, const Submission& job);
   void delete_job(Epoch epoch, const std::string& tenant, const std::string& id);
 
   StoredFile add_input(Epoch epoch, const std::string& tenant, const NewFile& input);

@@ -14,20 +14,6 @@ using tables::require_epoch;
 
 std::string server_actor(Epoch epoch) { return formatted("server:{}", epoch); }
 
-std::optional<Admission> find_replay(Connection& sql, const std::string& tenant,
-                                     const Submission& job) {
-  Rows rows =
-      sql.query("SELECT id, request_sha256 FROM jobs WHERE tenant = ? AND idempotency_key = ?",
-                tenant, job.idempotency_key);
-  if (!rows.next()) return std::nullopt;
-  const std::string id = rows.text();
-  if (rows.text() != job.request_sha256) {
-    refuse(Status::kConflict,
-           "this idempotency_key belongs to {}, whose payload differs; use a new key", id);
-  }
-  return Admission{.job_id = id, .replay = true};
-}
-
 // A job that a free slot is about to take does not count as waiting. Up to a tenth of the queue
 // is kept for tenants with nothing in it, one place each, so that a flood cannot lock them out.
 void require_room(Connection& sql, const std::string& tenant, const Capacity& capacity) {
@@ -200,7 +186,9 @@ class SqliteQueue final : public Queue {
   Admission submit(Epoch epoch, const std::string& tenant, const Submission& job) override {
     return database_.write([&](Connection& sql) {
       require_epoch(sql, epoch);
-      if (std::optional<Admission> replay = find_replay(sql, tenant, job)) return *replay;
+      if (const std::optional<std::string> first = tables::find_replayed(sql, tenant, job)) {
+        return Admission{.job_id = *first, .replay = true};
+      }
       require_room(sql, tenant, capacity_);
       const std::string id = insert_job(sql, tenant, job, time());
       tables::require_within_quota(sql, tenant);

@@ -96,6 +96,20 @@ std::int64_t owned_job(Connection& sql, const std::string& tenant, const std::st
   return *row;
 }
 
+std::optional<std::string> find_replayed(Connection& sql, const std::string& tenant,
+                                         const Submission& job) {
+  Rows rows =
+      sql.query("SELECT id, request_sha256 FROM jobs WHERE tenant = ? AND idempotency_key = ?",
+                tenant, job.idempotency_key);
+  if (!rows.next()) return std::nullopt;
+  std::string id = rows.text();
+  if (rows.text() != job.request_sha256) {
+    refuse(Status::kConflict,
+           "this idempotency_key belongs to {}, whose payload differs; use a new key", id);
+  }
+  return id;
+}
+
 void require_within_quota(Connection& sql, const std::string& tenant) {
   const auto quota =
       sql.find_number("SELECT quota FROM tenants WHERE name = ? AND stored > quota", tenant);

@@ -29,6 +29,9 @@ std::vector<StoredFile> select_files(Connection& sql, std::string_view condition
 // Refuses with 404 unless the tenant owns it.
 StoredFile owned_input(Connection& sql, const std::string& tenant, const std::string& id);
 std::int64_t owned_job(Connection& sql, const std::string& tenant, const std::string& id);
+// The job that has this one's key. Refuses with 409 if their payloads differ.
+std::optional<std::string> find_replayed(Connection& sql, const std::string& tenant,
+                                         const Submission& job);
 // Refuses with 413 if what this transaction stored took the tenant past its quota.
 void require_within_quota(Connection& sql, const std::string& tenant);
 
