@@ -108,6 +108,15 @@ Each that prints data takes *--json*.
 
 *doctor*
 	Try each facility of this host for real, and print the fix for each gap.
+	Also list what the caller's identity reaches, and an escaped job with it.
+	Exits 0 if jobs can run here, and 1 if not. With *--json*, each of _checks_
+	has an _id_, a _status_ (ok, missing, or failed if no job can run without
+	it), a _detail_ and a _fix_; _runs_jobs_ and _runs_strict_jobs_ sum them up;
+	and _escape_ lists the _assets_.
+
+*doctor --apparmor-profile* [_BINARY_]...
+	Print the AppArmor profile, in the variant that this host's parser takes,
+	attached to the installed paths and to this binary, or those named.
 
 *selftest* [_ID_]...
 	Run the built-in checks of the boundary on this host, as the caller.
@@ -263,8 +272,9 @@ No such file or directory, for /proc/meminfo or /proc/cpuinfo
 	/tmp/sbx-exec-_UID_. It must be the caller's own.
 
 *SBX_CGROUP*
-	A delegated cgroup v2 directory, with the memory and pids controllers
-	enabled for its children, below which jobs get their cgroups.
+	A delegated cgroup v2 directory below which jobs get their cgroups. The
+	caller must be in a cgroup below it, and no process in the directory itself.
+	Jobs are refused if it cannot be used.
 
 *XDG_CONFIG_HOME*
 	Named profiles are looked for in sbx-exec/profiles below it, and then in

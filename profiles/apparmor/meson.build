@@ -1,4 +1,5 @@
-apparmor_parser3 = configure_file(input: 'sbx-exec', output: 'sbx-exec.parser3', copy: true)
+apparmor_parser3 = configure_file(input: 'sbx-exec', output: 'sbx-exec.parser3', capture: true,
+  command: ['cat', '@INPUT@'])
 apparmor_parser4 = configure_file(input: 'sbx-exec', output: 'sbx-exec.parser4', capture: true,
   command: ['sed', '-e', 's|abi/3.0|abi/4.0|', '-e', 's|#parser4: ||', '@INPUT@'])
 

@@ -88,5 +88,5 @@ allow_user_namespaces() {
   local switch=/proc/sys/kernel/apparmor_restrict_unprivileged_userns
   [[ -r $switch && $(<"$switch") == 1 ]] || return 0
   say "this host restricts user namespaces, so loading the AppArmor profile for $*"
-  as_root scripts/load-apparmor "$@"
+  scripts/load-apparmor "$@"
 }

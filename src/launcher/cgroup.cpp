@@ -1,7 +1,5 @@
 #include "launcher/cgroup.hpp"
 
-#include <cstdlib>
-
 #include "base/failure.hpp"
 #include "launcher/cgroup_files.hpp"
 
@@ -14,8 +12,7 @@ JobCgroup make_job_cgroup(const CgroupRequest& request) {
     return cgroup;
   }
   const CgroupPaths own;
-  const char* named = std::getenv("SBX_CGROUP");
-  const bool operator_chose = named != nullptr && *named != '\0';
+  const bool operator_chose = !operators_cgroup().empty();
   // A controller is in one version or the other, never in both.
   const bool legacy = !operator_chose && own.directory("memory");
   cgroup.why_none =

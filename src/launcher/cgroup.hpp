@@ -28,6 +28,7 @@ struct JobCgroup {
   Mechanism mechanism = Mechanism::kMonitor;
   bool limits_cpu_rate = false;
   std::vector<Fd> descriptors;  // as kResources carries them
+  std::string origin;           // where it was made, for `doctor`
   std::string why_none;
 };
 

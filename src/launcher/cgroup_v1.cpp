@@ -74,6 +74,7 @@ std::string make_cgroup_v1(const CgroupRequest& request, const CgroupPaths& own,
     cgroup.descriptors.push_back(open_file(directory.get(), "tasks", O_WRONLY));
   }
   cgroup.mechanism = Mechanism::kCgroup1;
+  cgroup.origin = "below the caller's own cgroups";
   return "";
 }
 

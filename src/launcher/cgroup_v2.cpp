@@ -1,18 +1,20 @@
 // Version 2: a leaf below a parent that is ours to divide.
-#include <sys/xattr.h>
+#include <linux/magic.h>
+#include <sys/statfs.h>
 
 #include <algorithm>
-#include <cstdlib>
 
 #include "base/failure.hpp"
 #include "base/files.hpp"
 #include "base/text.hpp"
 #include "launcher/cgroup_files.hpp"
-#include "launcher/child.hpp"
+#include "launcher/systemd_scope.hpp"
 #include "state/process_identity.hpp"
 
 namespace sbx {
 namespace {
+
+constexpr Nanoseconds kSystemdPatience = 5 * kSecond;
 
 bool has_controller(const std::string& file, std::string_view controller) {
   const std::string list = try_read_file(AT_FDCWD, file).value_or("");
@@ -23,85 +25,143 @@ bool has_needed_controllers(const std::string& file) {
   return has_controller(file, "memory") && has_controller(file, "pids");
 }
 
+bool may_write(const std::string& path) { return access(path.c_str(), W_OK) == 0; }
+
 // Whether a leaf can be made and joined right below `parent`, as it is.
 bool is_ready_parent(const std::string& parent) {
-  return has_needed_controllers(parent + "/cgroup.subtree_control") &&
-         access(parent.c_str(), W_OK) == 0 && access((parent + "/cgroup.procs").c_str(), W_OK) == 0;
+  return has_needed_controllers(parent + "/cgroup.subtree_control") && may_write(parent) &&
+         may_write(parent + "/cgroup.procs");
 }
 
-// Delegated to us, and shared with no other process that dividing it would have to move.
-bool is_ours_alone(const std::string& own, const CgroupRequest& request) {
-  const bool delegated = getxattr(own.c_str(), "user.delegate", nullptr, 0) > 0 ||
-                         getxattr(own.c_str(), "trusted.delegate", nullptr, 0) > 0;
-  if (!delegated || !has_needed_controllers(own + "/cgroup.controllers")) return false;
-  if (access((own + "/cgroup.subtree_control").c_str(), W_OK) != 0) return false;
-  const std::string members = try_read_file(AT_FDCWD, own + "/cgroup.procs").value_or("");
-  return std::ranges::all_of(split(members, '\n'), [&](std::string_view member) {
-    return member == std::to_string(getpid()) || member == std::to_string(request.init);
-  });
+// Being writable is not enough: systemd would undo our changes to a cgroup that it still manages.
+bool is_delegated(const std::string& cgroup) {
+  if (!may_write(cgroup + "/cgroup.subtree_control")) return false;
+  // Handed over with chown, or mounted in a container.
+  if (!may_write(std::string(parent_of(cgroup)) + "/cgroup.procs")) return true;
+  const std::optional<std::string> socket = systemd_socket();
+  try {
+    return socket && own_unit_is_delegated(*socket, now() + kSystemdPatience);
+  } catch (const Failure&) {
+    return false;
+  }
+}
+
+// Dividing a cgroup moves its processes, and we move none but our own.
+bool holds_only(const std::string& cgroup, const std::vector<pid_t>& ours) {
+  const auto members = try_read_file(AT_FDCWD, cgroup + "/cgroup.procs");
+  return members && std::ranges::all_of(split(*members, '\n'), [&](std::string_view member) {
+           return std::ranges::count(ours, leading_number(member).value_or(0)) > 0;
+         });
+}
+
+void hand_controllers_down(const std::string& parent) {
+  const std::string setting = parent + "/cgroup.subtree_control";
+  // Without cpu, the job's affinity alone limits its rate.
+  if (!try_write_setting(AT_FDCWD, setting, "+memory +pids +cpu")) {
+    write_setting(AT_FDCWD, setting, "+memory +pids");
+  }
 }
 
 // A cgroup can hand its controllers down only while it holds no process itself.
-void divide(const std::string& parent, const std::string& leaf, const std::vector<pid_t>& members) {
+void divide(const CgroupRequest& request, const std::string& parent,
+            const std::vector<pid_t>& members) {
+  const std::string leaf = formatted("{}/{}-supervisor", parent, request.name);
+  request.announce({leaf});
   const Fd directory = make_cgroup_directory(leaf);
   for (const pid_t member : members) {
     write_setting(directory.get(), "cgroup.procs", std::to_string(member));
   }
-  write_setting(AT_FDCWD, parent + "/cgroup.subtree_control", "+memory +pids");
-  try_write_setting(AT_FDCWD, parent + "/cgroup.subtree_control", "+cpu");
+  hand_controllers_down(parent);
 }
 
-// Asks systemd for a delegated scope around init alone, so that it ends with the sandbox.
-std::optional<std::string> request_scope(const CgroupRequest& request) {
-  const char* runtime = std::getenv("XDG_RUNTIME_DIR");
-  const bool user_bus =
-      runtime != nullptr && access(formatted("{}/bus", runtime).c_str(), W_OK) == 0;
-  const bool system_bus = geteuid() == 0 && access("/run/systemd/system", F_OK) == 0;
-  if (!user_bus && !system_bus) return std::nullopt;
+// A cgroup that is ready for the job's leaf, or why there is none.
+struct ParentCgroup {
+  std::string path;
+  std::string origin;
+  std::string why_none;
+};
 
+ParentCgroup no_parent(std::string why) { return {.why_none = std::move(why)}; }
+
+ParentCgroup parent_named(const std::string& name, const std::string& own) {
+  const std::string path = name.starts_with('/') ? try_real_path(name).value_or("") : "";
+  struct statfs filesystem {};
+  if (statfs(path.c_str(), &filesystem) != 0 || filesystem.f_type != CGROUP2_SUPER_MAGIC ||
+      !has_needed_controllers(path + "/cgroup.controllers")) {
+    return no_parent(formatted(
+        "`{}` is not the full path of a version 2 cgroup with the memory and pids controllers",
+        escaped(name)));
+  }
+  // The kernel moves a process only for those who may write where the two cgroups meet.
+  std::string_view common = path;
+  while (!is_within(own, common) && common != "/") common = parent_of(common);
+  if (!may_write(path) || !may_write(std::string(common) + "/cgroup.procs")) {
+    return no_parent(
+        formatted("`{}` is not delegated to the caller, or the caller is in no cgroup below it",
+                  escaped(name)));
+  }
+  if (!has_needed_controllers(path + "/cgroup.subtree_control")) {
+    if (!holds_only(path, {})) {
+      return no_parent(formatted("`{}` holds processes itself, which belong in a cgroup below it",
+                                 escaped(name)));
+    }
+    hand_controllers_down(path);
+  }
+  return {path, "below SBX_CGROUP"};
+}
+
+// Init alone goes into the scope, which therefore ends with the sandbox.
+ParentCgroup parent_from_systemd(const CgroupRequest& request) {
+  const std::optional<std::string> socket = systemd_socket();
+  if (!socket) return no_parent("the caller has no delegated cgroup and no systemd manager");
   const std::string unit = request.name + ".scope";
-  const Nanoseconds deadline = now() + 5 * kSecond;
-  if (!run_host_program({"/usr/bin/busctl",
-                         system_bus ? "--system" : "--user",
-                         "call",
-                         "org.freedesktop.systemd1",
-                         "/org/freedesktop/systemd1",
-                         "org.freedesktop.systemd1.Manager",
-                         "StartTransientUnit",
-                         "ssa(sv)a(sa(sv))",
-                         unit,
-                         "fail",
-                         "4",
-                         "PIDs",
-                         "au",
-                         "1",
-                         std::to_string(request.init),
-                         "Delegate",
-                         "b",
-                         "true",
-                         "CollectMode",
-                         "s",
-                         "inactive-or-failed",
-                         "OOMPolicy",
-                         "s",
-                         "continue",
-                         "0"},
-                        {}, -1, deadline - now())) {
-    return std::nullopt;
+  try {
+    start_systemd_scope(*socket, unit, request.init, now() + kSystemdPatience);
+  } catch (const Failure& failure) {
+    return no_parent(failure.what());
   }
-  // The call returns once the job is queued.
-  for (; now() < deadline; sleep_for(kMillisecond / 4)) {
-    auto directory = CgroupPaths(proc_directory_of(request.init_pidfd)).directory("");
-    if (directory && base_name(*directory) == unit) return directory;
+  const auto scope = CgroupPaths(proc_directory_of(request.init_pidfd)).directory("");
+  if (!scope || base_name(*scope) != unit) {
+    return no_parent("systemd could not move the sandbox into a scope");
   }
-  return std::nullopt;
+  if (!has_needed_controllers(*scope + "/cgroup.controllers")) {
+    return no_parent("systemd does not delegate the memory and pids controllers");
+  }
+  divide(request, *scope, {request.init});
+  return {*scope, "in a scope from systemd"};
 }
 
-void make_job_leaf(const std::string& path, const Limits& limits, JobCgroup& cgroup) {
-  Fd directory = make_cgroup_directory(path);
+ParentCgroup find_parent(const CgroupRequest& request, const std::string& own) {
+  if (const std::string named = operators_cgroup(); !named.empty()) return parent_named(named, own);
+  constexpr const char* kInOwn = "in the caller's delegated cgroup";
+  if (is_ready_parent(own)) return {own, kInOwn};  // only the hierarchy's root can be
+
+  const std::vector<pid_t> ours = {getpid(), request.init};
+  if (!holds_only(own, ours) || !has_needed_controllers(own + "/cgroup.controllers") ||
+      !is_delegated(own)) {
+    return parent_from_systemd(request);
+  }
+  request.leave = [own] {
+    try_write_setting(AT_FDCWD, own + "/cgroup.subtree_control", "-memory -pids -cpu");
+    try_write_setting(AT_FDCWD, own + "/cgroup.procs", "0");
+  };
+  divide(request, own, ours);
+  return {own, kInOwn};
+}
+
+// False if swap would give the job more than its limit.
+bool forbid_swap(int leaf) {
+  if (!try_status(leaf, "memory.swap.max")) {
+    const std::string memory = try_read_file(AT_FDCWD, "/proc/meminfo").value_or("");
+    return labelled_number(memory, "SwapTotal:") == 0U;
+  }
+  set_cgroup_limit(leaf, "memory.swap.max", "0");
+  return true;
+}
+
+void equip_job_leaf(Fd directory, const Limits& limits, JobCgroup& cgroup) {
   const int leaf = directory.get();
   set_cgroup_limit(leaf, "memory.max", memory_limit_of(limits));
-  if (try_status(leaf, "memory.swap.max")) set_cgroup_limit(leaf, "memory.swap.max", "0");
   set_cgroup_limit(leaf, "memory.oom.group", "1");
   set_cgroup_limit(leaf, "pids.max", std::to_string(limits.tasks));
   cgroup.limits_cpu_rate = try_status(leaf, "cpu.max").has_value();
@@ -126,38 +186,17 @@ void make_job_leaf(const std::string& path, const Limits& limits, JobCgroup& cgr
 
 std::string make_cgroup_v2(const CgroupRequest& request, const CgroupPaths& own,
                            JobCgroup& cgroup) {
-  const char* named = std::getenv("SBX_CGROUP");
-  const bool operator_chose = named != nullptr && *named != '\0';
-  std::optional<std::string> parent = operator_chose ? named : own.directory("");
-  if (!parent) return "no cgroup file system is mounted";
+  const std::optional<std::string> own_directory = own.directory("");
+  if (!own_directory) return "no cgroup file system is mounted";
+  const ParentCgroup parent = find_parent(request, *own_directory);
+  if (!parent.why_none.empty()) return parent.why_none;
 
-  std::vector<pid_t> members;
-  if (is_ready_parent(*parent)) {
-  } else if (operator_chose) {
-    return formatted("{} is not a writable cgroup with +memory +pids in cgroup.subtree_control",
-                     escaped(*parent));
-  } else if (is_ours_alone(*parent, request)) {
-    members = {getpid(), request.init};
-    request.leave = [home = *parent] {
-      try_write_setting(AT_FDCWD, home + "/cgroup.subtree_control", "-memory -pids -cpu");
-      try_write_setting(AT_FDCWD, home + "/cgroup.procs", "0");
-    };
-  } else {
-    parent = request_scope(request);
-    if (!parent) return "the caller's cgroup is not delegated, and no systemd manager gave a scope";
-    if (!has_needed_controllers(*parent + "/cgroup.controllers")) {
-      return "systemd does not delegate the memory and pids controllers";
-    }
-    members = {request.init};
-  }
-
-  const std::string leaf = *parent + "/" + request.name;
-  if (!members.empty()) {
-    request.announce({leaf + "-supervisor"});
-    divide(*parent, leaf + "-supervisor", members);
-  }
-  request.announce({leaf});
-  make_job_leaf(leaf, request.limits, cgroup);
+  const std::string path = parent.path + "/" + request.name;
+  request.announce({path});
+  Fd leaf = make_cgroup_directory(path);
+  if (!forbid_swap(leaf.get())) return "the host has swap, and its cgroups do not account for it";
+  equip_job_leaf(std::move(leaf), request.limits, cgroup);
+  cgroup.origin = parent.origin;
   return "";
 }
 

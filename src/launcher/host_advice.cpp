@@ -1,13 +1,40 @@
 #include "launcher/host_advice.hpp"
 
+#include <algorithm>
+
 #include "base/files.hpp"
 #include "base/text.hpp"
+#include "launcher/cgroup_files.hpp"
+#include "launcher/systemd_scope.hpp"
 
 namespace sbx {
 namespace {
 
 bool sysctl_is(const std::string& name, std::uint64_t value) {
   return leading_number(try_read_file(AT_FDCWD, "/proc/sys/" + name).value_or("")) == value;
+}
+
+bool host_has(const std::string& path) { return try_status(AT_FDCWD, path).has_value(); }
+
+std::string as_root(std::string_view command) {
+  return formatted("{}{}", geteuid() == 0 ? "" : "sudo ", command);
+}
+
+// Our own path, as one word of a shell.
+std::string own_command() {
+  const std::string path = escaped(try_real_path("/proc/self/exe").value_or("sbx-exec"));
+  if (path.find_first_of(" !\"#$&'()*;<>?[\\]^`{|}~") == std::string::npos) return path;
+  std::string word;
+  for (const char letter : path) word += letter == '\'' ? "'\\''" : std::string(1, letter);
+  return "'" + word + "'";
+}
+
+// The kernel does not say which count ran out. Hardening guides set one of them to 0.
+std::string_view exhausted_namespace() {
+  for (const std::string_view kind : {"user", "pid", "mnt", "net", "ipc", "uts", "cgroup"}) {
+    if (sysctl_is(formatted("user/max_{}_namespaces", kind), 0)) return kind;
+  }
+  return "user";
 }
 
 bool proc_is_masked() {
@@ -22,14 +49,18 @@ bool proc_is_masked() {
   return false;
 }
 
-std::string namespace_advice(const Failure& failure) {
+}  // namespace
+
+std::string setup_advice(const Failure& failure) {
   const int error_number = failure.error_number();
   const std::string_view step = failure.what();
   const bool refused = error_number == EPERM || error_number == EACCES;
   const bool creating = step.find("namespace") != std::string_view::npos;
+  if (step.find("AppArmor") != std::string_view::npos) return apparmor_advice();
   if (creating && (error_number == ENOSPC || error_number == EUSERS)) {
-    return "this host allows no more namespaces; raise the limit with "
-           "`sudo sysctl user.max_user_namespaces=15000`";
+    return formatted(
+        "this host allows no more namespaces; raise the limit with `{}`",
+        as_root(formatted("sysctl user.max_{}_namespaces=15000", exhausted_namespace())));
   }
   if (!refused && error_number != ENOSYS && !creating) return "";
   if (step.starts_with("cannot mount proc") && proc_is_masked()) {
@@ -53,27 +84,69 @@ std::string namespace_advice(const Failure& failure) {
            "`--security-opt seccomp=unconfined --security-opt apparmor=unconfined "
            "--security-opt systempaths=unconfined`";
   }
-  if (error_number == ENOSYS) return "sbx-exec needs Linux 5.15 or later";
-  return "sbx-exec needs user namespaces, outside any chroot; `sbx-exec doctor` checks this host";
+  if (error_number == ENOSYS) return kernel_advice();
+  return "run sbx-exec outside any chroot, on a kernel with CONFIG_USER_NS";
 }
 
-}  // namespace
-
 Failure with_host_advice(const Failure& failure) {
-  const std::string advice = namespace_advice(failure);
+  const std::string advice = setup_advice(failure);
   if (advice.empty()) return failure;
   return Failure(formatted("{}; {}", failure.what(), advice), failure.error_number());
 }
 
+std::string kernel_advice() { return "sbx-exec needs Linux 5.15 or later"; }
+
 std::string cgroup_advice() {
-  return "run it in a systemd login session (with the package dbus-user-session), or name a "
-         "delegated cgroup in SBX_CGROUP";
+  const bool booted_by_systemd = host_has("/run/systemd/system");
+  if (CgroupPaths().directory("memory")) {
+    return formatted(
+        "{}boot the host with `systemd.unified_cgroup_hierarchy=1` for cgroup v2",
+        geteuid() == 0 ? "mount /sys/fs/cgroup writable, or " : "run sbx-exec as root, or ");
+  }
+  if (!booted_by_systemd) {
+    return "there is no systemd here, so delegate a writable cgroup v2 directory to the caller, "
+           "and name it in SBX_CGROUP";
+  }
+  if (!systemd_socket()) {
+    return formatted(
+        "start the caller's systemd manager with `{}`, and "
+        "`export XDG_RUNTIME_DIR=/run/user/{}`",
+        as_root(formatted("loginctl enable-linger {}", geteuid())), geteuid());
+  }
+  const std::string manager = formatted("user@{}.service", geteuid());
+  const auto controllers = try_read_file(
+      AT_FDCWD, formatted("/sys/fs/cgroup/user.slice/user-{}.slice/{}/cgroup.controllers",
+                          geteuid(), manager));
+  if (controllers && std::ranges::count_if(split(trim(*controllers), ' '), [](auto name) {
+                       return name == "cpu" || name == "memory" || name == "pids";
+                     }) < 3) {
+    return formatted("run `{}`, add `Delegate=cpu memory pids` under `[Service]`, and reboot",
+                     as_root("systemctl edit " + manager));
+  }
+  return formatted(
+      "see `journalctl {}-e` for what systemd says, and boot without "
+      "`cgroup_disable=` or `swapaccount=0`",
+      geteuid() == 0 ? "" : "--user ");
 }
 
 std::string landlock_advice() {
   return "use Linux 5.19 or later, with `landlock` in the kernel's `lsm=` list";
 }
 
-std::string apparmor_advice() { return "`sbx-exec doctor` prints the command that loads ours"; }
+std::string apparmor_advice() {
+  const auto enabled = try_read_file(AT_FDCWD, "/sys/module/apparmor/parameters/enabled");
+  if (!enabled) return "use a kernel with AppArmor, as Debian's and Ubuntu's are";
+  if (!enabled->starts_with('Y')) return "boot the host with `apparmor=1 security=apparmor`";
+  const std::string label =
+      try_read_file(AT_FDCWD, "/proc/self/attr/apparmor/current").value_or("");
+  if (label.ends_with(" (enforce)\n") && label != "sbx-exec (enforce)\n") {
+    return formatted("start sbx-exec from outside the AppArmor profile `{}`",
+                     escaped(label.substr(0, label.rfind(' '))));
+  }
+  return formatted("load its profile with `{}{} doctor --apparmor-profile | {} | {}`",
+                   host_has("/sbin/apparmor_parser") ? "" : as_root("apt-get install apparmor && "),
+                   own_command(), as_root("tee /etc/apparmor.d/sbx-exec"),
+                   as_root("apparmor_parser -r"));
+}
 
 }  // namespace sbx

@@ -7,10 +7,12 @@
 
 namespace sbx {
 
-// `failure` is from creating the namespaces or setting them up. Returns it with the cause and the
-// fix added, where the host shows one.
+// `failure` is from creating the namespaces or setting them up. The cause and the fix, or "" where
+// the host shows none.
+std::string setup_advice(const Failure& failure);
 Failure with_host_advice(const Failure& failure);
 
+std::string kernel_advice();
 std::string cgroup_advice();
 std::string landlock_advice();
 std::string apparmor_advice();

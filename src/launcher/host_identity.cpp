@@ -59,6 +59,13 @@ HostIdentity choose_host_identity(const std::string& proc_directory) {
   return {geteuid(), getegid()};
 }
 
+std::vector<unsigned> supplementary_groups() {
+  std::vector<gid_t> groups(check(getgroups(0, nullptr), "list the groups"));
+  groups.resize(
+      check(getgroups(static_cast<int>(groups.size()), groups.data()), "list the groups"));
+  return groups;
+}
+
 void map_identity(const std::string& proc_directory, unsigned inside,
                   const HostIdentity& identity) {
   const Fd process = open_file(AT_FDCWD, proc_directory, O_PATH | O_DIRECTORY);

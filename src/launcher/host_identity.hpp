@@ -2,6 +2,7 @@
 #pragma once
 
 #include <string>
+#include <vector>
 
 #include "base/fd.hpp"
 
@@ -16,6 +17,8 @@ struct HostIdentity {
 
 // `proc_directory` is that of init, in its new user namespace.
 HostIdentity choose_host_identity(const std::string& proc_directory);
+
+std::vector<unsigned> supplementary_groups();
 
 void map_identity(const std::string& proc_directory, unsigned inside, const HostIdentity& identity);
 

@@ -125,13 +125,6 @@ Received await_message(const Sandbox& sandbox, MessageType type, Nanoseconds dea
   return std::move(*received);
 }
 
-std::vector<unsigned> supplementary_groups() {
-  std::vector<gid_t> groups(check(getgroups(0, nullptr), "list the groups"));
-  groups.resize(
-      check(getgroups(static_cast<int>(groups.size()), groups.data()), "list the groups"));
-  return groups;
-}
-
 }  // namespace
 
 bool start_sandbox(AttemptContext& context, Sandbox& sandbox) {

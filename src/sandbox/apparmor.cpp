@@ -36,8 +36,7 @@ std::string enter_apparmor(int host_proc, std::string_view role) {
         expected);
 
   std::string label = enforced_label(host_proc);
-  if (label != expected)
-    fail("AppArmor's label is `{}`, not `{}`; reload the profile", label, expected);
+  if (label != expected) fail("AppArmor does not enforce {}", expected);
   return label;
 }
 

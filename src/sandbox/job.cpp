@@ -20,14 +20,6 @@ namespace {
 
 constexpr int kSetupFailed = 125;
 
-void join_cgroups(const Received& resources) {
-  const bool unified = resources.message.resources.mechanism == Mechanism::kCgroup2;
-  const auto& descriptors = resources.descriptors;
-  for (std::size_t at = kCounterCount + (unified ? 1 : 0); at < descriptors.size(); ++at) {
-    write_all(descriptors[at].get(), "0", "the job into its cgroup");
-  }
-}
-
 void pin_to(const cpu_set_t& cpus) {
   cpu_set_t pinned{};
   check(sched_setaffinity(0, sizeof cpus, &cpus), "set the job's CPUs");
@@ -102,7 +94,8 @@ Message confine(const JobStart& start) {
   try {
     const Plan& plan = start.plan;
     hooks::reach("job.cgroup");
-    if (!in_cgroup) join_cgroups(start.resources);
+    if (!in_cgroup)
+      join_cgroups(start.resources.message.resources.mechanism, start.resources.descriptors, 0);
     Message confined = confine(start);
     const std::vector<char*> arguments = c_strings(plan.arguments);
     const std::vector<char*> environment = c_strings(plan.environment);
@@ -128,6 +121,13 @@ Message confine(const JobStart& start) {
 }
 
 }  // namespace
+
+void join_cgroups(Mechanism mechanism, const std::vector<Fd>& descriptors, pid_t process) {
+  const bool unified = mechanism == Mechanism::kCgroup2;
+  for (std::size_t at = kCounterCount + (unified ? 1 : 0); at < descriptors.size(); ++at) {
+    write_all(descriptors[at].get(), std::to_string(process), "the job into its cgroup");
+  }
+}
 
 pid_t fork_job(const JobStart& start) {
   if (start.resources.message.resources.mechanism == Mechanism::kCgroup2) {
