@@ -239,8 +239,9 @@ Sockets, pipes, devices and the state directory are skipped. A name given by
 	their sum is refused.
 
 *lifecycle.alert_command* = [_argument_, ...]
-	A host command that is run when an attempt is quarantined. Accepted only
-	from a file in a config directory.
+	A host command that is run when an attempt is quarantined, with
+	*SBX_ATTEMPT_ID* and *SBX_REASON* set. Accepted only from a file in a
+	config directory.
 
 # INTERPRETERS
 
