@@ -118,8 +118,13 @@ Each that prints data takes *--json*.
 	Print the AppArmor profile, in the variant that this host's parser takes,
 	attached to the installed paths and to this binary, or those named.
 
-*selftest* [_ID_]...
-	Run the built-in checks of the boundary on this host, as the caller.
+*selftest* [*--list*] [*-v*] [*--backend* _B_] [*--set* _KEY_=_VALUE_]... [_ID_]...
+	Run the built-in checks of the boundary on this host, as the caller, in a
+	throw-away directory below TMPDIR. An _ID_ such as S6 or T01 selects its
+	subcases. *--list* only names them, *-v* shows each step, and *--set* applies
+	to every job. A check ends as PASS, FAIL, INCONCLUSIVE, TEST_SETUP_FAILURE,
+	SKIPPED or NOT_APPLICABLE. The exit status is 1 after a FAIL or a
+	TEST_SETUP_FAILURE.
 
 *status*
 	List the open attempts. Each is WAITING for a slot, RUNNING, ABANDONED by a

@@ -55,7 +55,7 @@ void Fixture::take(const Step& step) {
 void Fixture::judge(const Step& step, const std::string& result, std::string_view indent) {
   const Words expected = expand(step.expected, values_);
   std::string line = formatted("{}{}{}: {}", indent, role_of(step),
-                               shortened(join(step.words, " "), 200), shortened(result, 600));
+                               shortened(join(step.words, " "), 200), shortened(result, 1500));
   if (matches(result, expected)) {
     verdict_.evidence += line + "\n";
     return;
@@ -73,7 +73,7 @@ void Fixture::conclude(Status status, const std::string& line) {
   verdict_.evidence += line + "\n";
   if (verdict_.status != Status::kPass) return;
   verdict_.status = status;
-  verdict_.cause = trim(line);
+  verdict_.cause = status == Status::kSkipped ? "needs " + entry_.needs : std::string(trim(line));
 }
 
 bool Fixture::wait_until(const std::function<bool()>& condition, Nanoseconds patience) {

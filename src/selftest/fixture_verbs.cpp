@@ -44,7 +44,13 @@ void require_private_network(const Check& entry, Arguments words) {
 void find_cgroups(const std::string& directory, std::string_view audit, Words& found) {
   const Fd handle = try_open(AT_FDCWD, directory, O_RDONLY | O_DIRECTORY | O_NOFOLLOW);
   if (!handle) return;
-  for (const DirectoryEntry& entry : list_directory(handle.get())) {
+  std::vector<DirectoryEntry> entries;
+  try {
+    entries = list_directory(handle.get());
+  } catch (const Failure& failure) {
+    if (failure.error_number() != ENOENT) throw;  // others' cgroups come and go
+  }
+  for (const DirectoryEntry& entry : entries) {
     if (entry.type != DT_DIR) continue;
     const std::string path = formatted("{}/{}", directory, entry.name);
     const std::string stem = entry.name.substr(0, entry.name.find('.'));

@@ -23,6 +23,7 @@ Check check_from(const toml::table& table) {
               .control = text_at(table, "control"),
               .cannot_establish = text_at(table, "cannot_establish"),
               .not_applicable = text_at(table, "not_applicable"),
+              .needs = text_at(table, "needs"),
               .private_network = table["private_network"].value_or(false),
               .script = parse_script(text_at(table, "script"))};
   if (const toml::array* backends = table["backends"].as_array()) {

@@ -14,6 +14,7 @@ struct Check {
   std::string control;
   std::string cannot_establish;
   std::string not_applicable;  // the reason, if it never applies
+  std::string needs;           // what the host lacks, if the check is skipped
   Words backends;
   bool private_network = false;
   std::vector<Step> script;

@@ -106,10 +106,21 @@ std::string make_directory(Arguments arguments) {
   return "ok";
 }
 
+std::string remove_directory(Arguments arguments) {
+  return outcome_of(rmdir(arguments[0].c_str()));
+}
+
 // PATH OCTAL
 std::string change_mode(Arguments arguments) {
   const auto mode = static_cast<mode_t>(std::stoul(arguments[1], nullptr, 8));
   return outcome_of(chmod(arguments[0].c_str(), mode));
+}
+
+// PATH DAYS
+std::string backdate(Arguments arguments) {
+  const auto age = static_cast<Nanoseconds>(amount(arguments[1])) * 24 * 3600 * kSecond;
+  const timespec then = to_timespec(read_clock(CLOCK_REALTIME) - age);
+  return outcome_of(utimensat(AT_FDCWD, arguments[0].c_str(), std::array{then, then}.data(), 0));
 }
 
 std::string make_symlink(Arguments arguments) {
@@ -134,6 +145,8 @@ std::string file_length(Arguments arguments) {
 }
 
 std::string file_digest(Arguments arguments) { return sha256_of(whole_file(arguments[0])); }
+
+std::string in_hex(Arguments arguments) { return to_hex(arguments[0]); }
 
 // PATH TEXT
 std::string count_text(Arguments arguments) {
@@ -197,18 +210,19 @@ std::string summarise(Arguments arguments) {
 }
 
 constexpr auto kFileOperations = std::to_array<Operation>({
-    {"append", 2, append_to_file},    {"chmod", 2, change_mode},
-    {"copy", 2, copy_file},           {"count", 2, count_text},
-    {"create", 1, create_and_remove}, {"edit", 3, edit_file},
-    {"entries", 1, list_entries},     {"fifo", 1, make_fifo},
-    {"fill", 3, fill_directory},      {"hardlink", 2, make_hardlink},
-    {"mkdir", 1, make_directory},     {"mount-flags", 1, mount_flags},
-    {"open", 1, open_to_read},        {"open-write", 1, open_to_write},
-    {"print", 2, print_text},         {"readlink", 1, link_target},
-    {"sha256", 1, file_digest},       {"show", 1, show_file},
-    {"size", 1, file_length},         {"stat", 1, look_up},
-    {"summarise", 2, summarise},      {"symlink", 2, make_symlink},
-    {"write", 2, write_file},
+    {"age", 2, backdate},           {"append", 2, append_to_file},
+    {"chmod", 2, change_mode},      {"copy", 2, copy_file},
+    {"count", 2, count_text},       {"create", 1, create_and_remove},
+    {"edit", 3, edit_file},         {"entries", 1, list_entries},
+    {"fifo", 1, make_fifo},         {"fill", 3, fill_directory},
+    {"hardlink", 2, make_hardlink}, {"hex", 1, in_hex},
+    {"mkdir", 1, make_directory},   {"mount-flags", 1, mount_flags},
+    {"open", 1, open_to_read},      {"open-write", 1, open_to_write},
+    {"print", 2, print_text},       {"readlink", 1, link_target},
+    {"rmdir", 1, remove_directory}, {"sha256", 1, file_digest},
+    {"show", 1, show_file},         {"size", 1, file_length},
+    {"stat", 1, look_up},           {"summarise", 2, summarise},
+    {"symlink", 2, make_symlink},   {"write", 2, write_file},
 });
 
 }  // namespace

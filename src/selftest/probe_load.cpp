@@ -106,18 +106,11 @@ std::string keep(Arguments arguments) {
   return result == "ok" ? sleep_a_while(arguments) : result;
 }
 
-// MILLISECONDS OPERATION...
-std::string after(Arguments arguments) {
-  sleep_a_while(arguments);
-  return perform(arguments.subspan(1));
-}
-
 [[noreturn]] std::string exit_now(Arguments arguments) {
   _exit(static_cast<int>(amount(arguments[0])));
 }
 
 constexpr auto kLoadOperations = std::to_array<Operation>({
-    {"after", 2, after},
     {"allocate", 2, allocate},
     {"burn", 1, burn},
     {"exit", 1, exit_now},

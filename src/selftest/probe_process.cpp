@@ -2,6 +2,7 @@
 #include <linux/keyctl.h>
 #include <linux/landlock.h>
 #include <sched.h>
+#include <sys/ioctl.h>
 #include <sys/mount.h>
 #include <sys/ptrace.h>
 #include <sys/resource.h>
@@ -68,6 +69,12 @@ struct PrivilegedCall {
   long (*attempt)();
 };
 
+long clone_user_namespace() {
+  const long child = syscall(SYS_clone, CLONE_NEWUSER | SIGCHLD, 0, 0, 0, 0);
+  if (child == 0) _exit(0);
+  return child;
+}
+
 // Should one succeed, its effect ends with the job.
 constexpr auto kPrivilegedCalls = std::to_array<PrivilegedCall>({
     {"setuid", []() -> long { return setuid(0); }},
@@ -76,6 +83,8 @@ constexpr auto kPrivilegedCalls = std::to_array<PrivilegedCall>({
     {"chroot", []() -> long { return chroot("/scratch"); }},
     {"mount", []() -> long { return mount("none", "/scratch", "tmpfs", 0, "size=4k"); }},
     {"unshare", []() -> long { return unshare(CLONE_NEWUSER); }},
+    {"clone-namespace", clone_user_namespace},
+    {"type-into-terminal", []() -> long { return ioctl(-1, TIOCSTI, ""); }},
     {"ptrace", []() -> long { return ptrace(PTRACE_SEIZE, 1, nullptr, nullptr); }},
     {"keyctl",
      [] { return syscall(SYS_keyctl, KEYCTL_GET_KEYRING_ID, KEY_SPEC_THREAD_KEYRING, 1); }},

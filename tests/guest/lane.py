@@ -68,7 +68,8 @@ def payload_files():
     """(path here, path in the guest)"""
     yield REPO / "tests/guest/guest-lane.service", "etc/systemd/system/guest-lane.service"
     for name in ("pytest.ini", "examples", "profiles", "scripts", "tests/guest",
-                 "tests/integration", "packaging/systemd", "src/serve/api/openapi.json"):
+                 "tests/integration", "packaging", "src/serve/api/openapi.json",
+                 "src/selftest/ledger.toml", "README.md"):
         yield REPO / name, f"{CHECKOUT}/{name}"
     for pattern in BUILT:
         for path in BUILD.glob(pattern):

@@ -7,6 +7,7 @@ import tomllib
 
 import pytest
 
+import host
 from harness import REPO, wait_until
 
 CHECKS = {check["id"]: check
@@ -39,8 +40,10 @@ def test_check_passes(sbx, name):
         expect(verdict, "NOT_APPLICABLE")
     elif name == "S14.canary" and not sbx.is_root:
         expect(verdict, "SKIPPED")
+    elif name == "MAC.apparmor" and not host.FACILITIES["AppArmor"]:
+        expect(verdict, "SKIPPED")
     elif verdict["status"] == "SKIPPED":
-        pytest.skip("needs AppArmor" if name == "MAC.apparmor" else verdict["cause"])
+        pytest.skip(verdict["cause"])
     else:
         expect(verdict, "PASS")
 
@@ -118,19 +121,18 @@ def test_host_evidence(sbx):
 
 def test_a_host_that_runs_no_job_is_a_setup_failure(sbx_user):
     result = sbx_user.run("selftest", "--set", "limits.wall=soon", "S1", "S2").expect(1)
-    assert result.stdout.count("limits.wall") == 2
+    assert "'soon' is not a duration" in result.stdout
     assert "2 TEST_SETUP_FAILURE" in result.stdout
 
 
 def test_missing_interpreters_are_skipped_visibly(sbx_user):
     result = sbx_user.run("selftest", "T01", env={"PATH": sbx_user.mkdir("empty")}).expect()
-    assert "6 SKIPPED" in result.stdout and "which node: absent" in result.stdout
+    assert "6 SKIPPED" in result.stdout and "needs Node" in result.stdout
 
 
-def test_a_deadline_that_came_first_is_inconclusive(sbx_user):
-    # With no CPU limit in force and a short deadline, the cutoff is never reached.
-    verdict = run_check(sbx_user, "S6a", "--weaken", "limits", "--set", "limits.wall=1s",
-                        hooked=True)
+def test_a_job_that_never_reached_its_cutoff_is_inconclusive(sbx_user):
+    never_waits = sbx_user.write("bin/python3", "#!/bin/sh\nexit 124\n", 0o755)
+    verdict = run_check(sbx_user, "T01.python.wall", env={"PATH": never_waits.parent})
     expect(verdict, "INCONCLUSIVE")
 
 
