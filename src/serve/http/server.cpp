@@ -4,13 +4,11 @@
 
 #include <algorithm>
 #include <atomic>
-#include <condition_variable>
-#include <deque>
-#include <mutex>
 #include <thread>
 
 #include "base/failure.hpp"
 #include "serve/http/sockets.hpp"
+#include "serve/http/worker.hpp"
 #include "serve/support.hpp"
 
 namespace sbx::serve {
@@ -20,14 +18,6 @@ constexpr unsigned kIdleSeconds = 30;
 constexpr unsigned kClosingConnections = 32;      // shut down by the roster, and not yet closed
 constexpr Bytes kMostDiscarded = 64 * kMebibyte;  // of a chunked body that has been refused
 constexpr std::size_t kDownloadStep = 64 * kKibibyte;
-
-struct Call {
-  MHD_Connection* connection = nullptr;
-  std::unique_ptr<Exchange> exchange;
-  std::optional<Response> response;  // left by the worker
-  bool body_unread = false;
-  Bytes discarded = 0;
-};
 
 int socket_of(MHD_Connection* connection) {
   return MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
@@ -92,58 +82,6 @@ MHD_Result send_response(MHD_Connection* connection, Response response) {
   }
   return MHD_queue_response(connection, static_cast<unsigned>(response.status), reply.get());
 }
-
-// Answers calls whose connections are suspended, and hands them back through `done`.
-class Worker {
- public:
-  explicit Worker(const Doorbell& done) : done_(done), thread_([this] { run(); }) {}
-  Worker(const Worker&) = delete;
-  Worker& operator=(const Worker&) = delete;
-  ~Worker() {
-    add(nullptr);
-    thread_.join();
-  }
-
-  void add(Call* call) {
-    {
-      const std::scoped_lock lock(mutex_);
-      waiting_.push_back(call);
-    }
-    arrived_.notify_one();
-  }
-
-  std::vector<Call*> take_answered() {
-    const std::scoped_lock lock(mutex_);
-    return std::exchange(answered_, {});
-  }
-
- private:
-  Call* next() {
-    std::unique_lock lock(mutex_);
-    arrived_.wait(lock, [&] { return !waiting_.empty(); });
-    Call* call = waiting_.front();
-    waiting_.pop_front();
-    return call;
-  }
-
-  void run() {
-    while (Call* call = next()) {
-      call->response = call->exchange->respond();
-      {
-        const std::scoped_lock lock(mutex_);
-        answered_.push_back(call);
-      }
-      done_.ring();
-    }
-  }
-
-  const Doorbell& done_;
-  std::mutex mutex_;
-  std::condition_variable arrived_;
-  std::deque<Call*> waiting_;
-  std::vector<Call*> answered_;
-  std::thread thread_;
-};
 
 }  // namespace
 
