@@ -52,6 +52,7 @@ subdir('src/exporter')
 subdir('src/policy')
 subdir('src/state')
 subdir('src/launcher')
+subdir('src/store')
 subdir('src/selftest')
 subdir('src/cli')
 

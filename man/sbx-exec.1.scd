@@ -84,7 +84,8 @@ out/summary.csv: job.py sales.csv
 	The default is *namespace*. With *vm*, the job runs on a kernel of its own.
 
 *--bundle* _REF_
-	Mount a pinned dependency bundle.
+	Mount a pinned dependency bundle, by its name or reference. One that is
+	missing, revoked or changed is refused.
 
 *--dry-run*
 	Print the plan and run nothing.
@@ -144,9 +145,45 @@ Each that prints data takes *--json*.
 	Print the audit log. With *verify*, check its chain of hashes instead, and
 	exit 1 at a record that was edited, removed or reordered.
 
+*bundle build* *--lock* _FILE_ *--from* _DIR_
+	Check the wheels or npm tarballs in _DIR_ against a requirements file with
+	hashes or a package-lock.json, unpack them in the sandbox, store the result,
+	and print its reference. *--python* _PATH_ chooses the interpreter whose pip
+	does it. *--omit-dev* leaves out npm's development dependencies.
+
+*image import* _DIR_|_TAR_|-
+	Store a root filesystem for *runtime.image*, and print its reference. Files
+	that not every user may read are left out.
+
+	Both take *--name* _NAME_; *--max-size* _SIZE_, the bound on the unpacked
+	files (2GiB); and *--set*, which applies to the job that unpacks them. A
+	failure is audited as a QUARANTINED preparation, and stores nothing.
+
+*bundle*|*image* *list*
+	List the stored references, with their names and whether they are revoked.
+
+*bundle*|*image* *verify* [_REF_]...
+	Hash every file again, and exit 125 if one has changed or _REF_ is revoked.
+	_REF_ is a name or sha256:_HEX_. The default is all that are not revoked.
+
+*bundle*|*image* *revoke* _REF_ [*--reason* _TEXT_]
+	Refuse it at every later launch. This cannot be undone.
+
+*bundle*|*image* *name* _NAME_ _REF_|*--remove*
+	Point a name at a reference, or remove the name.
+
+*bundle*|*image* *manifest* _REF_
+	Print the text whose SHA-256 is the reference. Sign this with *minisign*(1).
+
+*bundle*|*image* *sign* _REF_ _FILE_
+	Store that signature, if a trusted key made it.
+
+*bundle sbom* _REF_
+	Print the packages as CycloneDX JSON.
+
 *gc*
-	Close abandoned attempts, and remove what is past its retention or no
-	longer used.
+	Close abandoned attempts, and remove what is past its retention, and the
+	bundles and images that are neither named nor in use.
 
 # THE JOB'S WORLD
 

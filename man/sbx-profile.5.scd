@@ -136,6 +136,21 @@ Sockets, pipes, devices and the state directory are skipped. A name given by
 *network.mode* = "deny"
 	Any other value is refused, as is any declaration of secrets.
 
+## Runtime
+
+*runtime.bundle* = _reference or name_
+	A bundle from *sbx-exec bundle build*, as with *--bundle*. It is mounted
+	read-only at _/site-packages_ or _/node_modules_. Empty for none.
+
+*runtime.image* = _reference or name_
+	A root filesystem from *sbx-exec image import*, in place of the host's
+	_/usr_. COMMAND is then found in it, and not on the caller's PATH.
+
+*runtime.require_signature* = _boolean_
+	Refuse a bundle or an image that no trusted key has signed. Those are the
+	minisign keys named \*.pub in _$XDG_CONFIG_HOME/sbx-exec/trusted-keys_ and
+	_/etc/sbx-exec/trusted-keys_.
+
 ## Limits
 
 *limits.wall* = _duration_
@@ -270,7 +285,10 @@ A job gets these variables, and those that the operator sets.
 
 *PATH*
 	The directories of COMMAND and its interpreter, then _/usr/local/bin_,
-	_/usr/bin_ and _/bin_.
+	_/usr/bin_ and _/bin_. A bundle's programs come before them.
+
+*PYTHONPATH*
+	Ends with _/site-packages_ when a Python bundle is mounted.
 
 *LANG*=C.UTF-8, *TZ*=UTC, *HOME*=/scratch, *TMPDIR*=/tmp
 	Whatever the caller's are.

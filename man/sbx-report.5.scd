@@ -29,6 +29,9 @@ appear as U+FFFD. The JSON Schema is installed as sbx-report.schema.json.
 *command*, *executable*
 	The arguments as given, and the program that was found for them, or null.
 
+*bundle*, *image*
+	The reference of each that was mounted, or null.
+
 *inputs*
 	The *path* below /in, *length_bytes* and *sha256* of each file that the job
 	got.

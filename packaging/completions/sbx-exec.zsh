@@ -36,7 +36,7 @@ fi
 
 case $words[2] in
   audit) _arguments $json ':' '::action:(verify)' ;;
-  bundle | image) _arguments $json ':' ':action:(build import list verify revoke)' '*:file:_files' ;;
+  bundle | image) _arguments $json ':' ':action:(build import list verify revoke name manifest sign sbom)' '*:file:_files' ;;
   cancel) _arguments ':' ':attempt:_sbx_exec_attempts' ;;
   doctor) _arguments $json '--apparmor-profile[print the AppArmor profile]' ':' '*:binary:_files' ;;
   gc | reconcile | status) _arguments $json ':' ;;

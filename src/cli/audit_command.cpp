@@ -13,9 +13,9 @@ std::string record_for_people(std::string_view line) {
   const Json record = Json::parse(line, nullptr, false);
   if (!record.is_object()) return "(unreadable; run `sbx-exec audit verify`)";
   std::vector<std::string> words;
-  for (const char* key :
-       {"time", "attempt_id", "event", "profile", "executable", "workload_outcome",
-        "artifact_outcome", "cleanup_outcome", "reference", "reason"}) {
+  for (const char* key : {"time", "attempt_id", "event", "profile", "executable",
+                          "workload_outcome", "artifact_outcome", "cleanup_outcome", "bundle",
+                          "image", "outcome", "name", "reference", "reason"}) {
     if (const Json value = record.value(key, Json()); value.is_string()) words.push_back(value);
   }
   return escaped(join(words, "  "));

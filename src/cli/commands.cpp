@@ -35,6 +35,19 @@ constexpr auto kSubcommands = std::to_array<Subcommand>({
     {"reconcile", reconcile_command, "[--json]", "Close abandoned and quarantined attempts whose resources are proved gone."},
     {"audit", audit_command, "[verify] [--json]", "Print the audit log, or check its chain of hashes."},
     {"gc", gc_command, "[--json]", "Remove what is past its retention or no longer used."},
+    {"bundle", bundle_command,
+     "build --lock FILE --from DIR [--name NAME] [--python PATH] [--omit-dev] [--max-size SIZE] [--set KEY=VALUE]\n"
+     "  | list [--json] | verify [REF]... | revoke REF [--reason TEXT] | name NAME REF|--remove\n"
+     "  | sbom REF | manifest REF | sign REF FILE.minisig",
+     "Build and manage the pinned Python or Node packages that --bundle mounts. REF is a name or sha256:HEX.\n"
+     "To sign one, write its manifest to a file, run `minisign -Sm` on that, and hand in the signature."},
+    {"image", image_command,
+     "import DIR|TAR|- [--name NAME] [--max-size SIZE] [--set KEY=VALUE]\n"
+     "  | list [--json] | verify [REF]... | revoke REF [--reason TEXT] | name NAME REF|--remove\n"
+     "  | manifest REF | sign REF FILE.minisig",
+     "Import and manage the root filesystems that runtime.image names. REF is a name or sha256:HEX.\n"
+     "To sign one, write its manifest to a file, run `minisign -Sm` on that, and hand in the signature."},
+    {"__pack", packer_command},
     {"__exporter", exporter_command},
     {"__exporter-drill", exporter_drill_command},
 });

@@ -23,6 +23,9 @@ int cancel_command(const std::vector<std::string>& arguments);
 int reconcile_command(const std::vector<std::string>& arguments);
 int audit_command(const std::vector<std::string>& arguments);
 int gc_command(const std::vector<std::string>& arguments);
+int bundle_command(const std::vector<std::string>& arguments);
+int image_command(const std::vector<std::string>& arguments);
+int packer_command(const std::vector<std::string>& arguments);
 int exporter_command(const std::vector<std::string>& arguments);
 int exporter_drill_command(const std::vector<std::string>& arguments);
 

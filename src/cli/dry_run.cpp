@@ -26,7 +26,10 @@ TextList mount_lines(const Plan& plan) {
   TextList lines;
   TextList generated;
   for (const RootEntry& entry : plan.root) {
-    if (entry.kind == RootEntry::Kind::kBind) lines.push_back(entry.path + " (read-only)");
+    if (entry.kind == RootEntry::Kind::kBind) {
+      lines.push_back(formatted("{} (read-only{})", entry.path,
+                                entry.value == entry.path ? "" : ", from " + entry.value));
+    }
     if (entry.kind == RootEntry::Kind::kLink) lines.push_back(entry.path + " -> " + entry.value);
     if (entry.kind == RootEntry::Kind::kFile) generated.push_back(entry.path + " (generated)");
   }

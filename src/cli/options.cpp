@@ -109,4 +109,8 @@ void refuse_unknown_word(std::string_view what, std::string_view typed,
 
 void print(std::string_view text) { write_all(STDOUT_FILENO, text, "to standard output"); }
 
+void tell(std::string_view line) {
+  try_write_all(STDERR_FILENO, formatted("sbx-exec: {}\n", line));
+}
+
 }  // namespace sbx

@@ -35,5 +35,7 @@ std::vector<std::string> parse_options(const std::vector<std::string>& arguments
 
 // To standard output.
 void print(std::string_view text);
+// One line to standard error, with our prefix.
+void tell(std::string_view line);
 
 }  // namespace sbx

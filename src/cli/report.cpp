@@ -14,6 +14,10 @@ Json or_null(const std::optional<Value>& value) {
 
 Json text_or_null(std::string_view text) { return text.empty() ? Json() : Json(text); }
 
+Json reference_or_null(const std::optional<Pinned>& pinned) {
+  return pinned ? Json(pinned->object().reference()) : Json();
+}
+
 template <typename Item, typename Describe>
 Json list_of(const std::vector<Item>& items, Describe describe) {
   Json list = Json::array();
@@ -63,6 +67,8 @@ std::string report_text(const Run& run) {
                        {"sha256", text_or_null(run.profile ? run.profile->sha256 : "")}};
   report["command"] = run.request.command;
   report["executable"] = text_or_null(run.planned ? run.planned->executable : "");
+  report["bundle"] = reference_or_null(run.runtime.bundle);
+  report["image"] = reference_or_null(run.runtime.image);
   report["inputs"] = list_of(result.inputs, [](const StagedInput& input) {
     return Json{{"path", input.path}, {"length_bytes", input.length}, {"sha256", input.sha256}};
   });

@@ -6,6 +6,7 @@
 
 #include "launcher/attempt_result.hpp"
 #include "policy/planner.hpp"
+#include "store/pinning.hpp"
 
 namespace sbx {
 
@@ -13,6 +14,7 @@ namespace sbx {
 struct Run {
   RunRequest request;
   std::optional<Profile> profile;
+  PinnedRuntime runtime;
   std::optional<Planned> planned;
   AttemptResult result;
 };

@@ -32,7 +32,8 @@ bool plan_run(const std::vector<std::string>& arguments, Run& run) {
     parse_run_arguments(arguments, run.request);
     if (!run.request.report.empty()) check_report_path(run.request.report);
     run.profile = load_profile(run.request);
-    run.planned = make_plan(*run.profile, run.request, state_directory_path());
+    run.runtime.pin(run.profile->runtime, run.result.attempt_id);
+    run.planned = make_plan(*run.profile, run.request, state_directory_path(), run.runtime.trees());
     if (hooks::weakened("limits")) lift_limits_for_test(run.planned->plan.limits);
     return true;
   } catch (const std::exception& failure) {
@@ -47,14 +48,16 @@ bool plan_run(const std::vector<std::string>& arguments, Run& run) {
 }
 
 AttemptSetup setup_of(const Run& run) {
-  return {.plan = run.planned->plan,
-          .make_backend = make_namespace_backend,
-          .profile_name = run.profile->name,
-          .description = {{"backend", run.request.backend},
-                          {"profile", run.profile->name},
-                          {"profile_sha256", run.profile->sha256},
-                          {"executable", run.planned->executable}},
-          .alert_command = run.profile->alert_command};
+  AttemptSetup setup{.plan = run.planned->plan,
+                     .make_backend = make_namespace_backend,
+                     .profile_name = run.profile->name,
+                     .description = {{"backend", run.request.backend},
+                                     {"profile", run.profile->name},
+                                     {"profile_sha256", run.profile->sha256},
+                                     {"executable", run.planned->executable}},
+                     .alert_command = run.profile->alert_command};
+  run.runtime.attend(setup);
+  return setup;
 }
 
 // For what goes wrong after the attempt has closed. It changes no outcome, only our exit code.

@@ -6,6 +6,7 @@
 #include "cli/options.hpp"
 #include "state/json_line.hpp"
 #include "state/recovery.hpp"
+#include "store/store.hpp"
 
 namespace sbx {
 namespace {
@@ -125,6 +126,9 @@ int gc_command(const std::vector<std::string>& arguments) {
   for (const Recovery& recovery : sweep_abandoned(state)) {
     if (recovery.result == Recovery::Result::kClosed)
       removed.push_back("attempt " + recovery.attempt_id);
+  }
+  for (const ObjectKind kind : {ObjectKind::kBundle, ObjectKind::kImage}) {
+    for (const std::string& what : Store(kind).collect()) removed.push_back(what);
   }
   {
     const DirectoryLock lock(state.get());

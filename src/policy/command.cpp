@@ -6,6 +6,7 @@
 #include "base/text.hpp"
 #include "policy/installation.hpp"
 #include "policy/paths.hpp"
+#include "policy/pinned_search.hpp"
 #include "policy/program_format.hpp"
 #include "policy/program_search.hpp"
 
@@ -49,7 +50,7 @@ class LaunchPlanner {
 
   Launch plan(const std::vector<std::string>& command, bool staged) {
     launch_.arguments = command;
-    const FoundProgram program = find_program(command.front());
+    const FoundProgram program = staged ? find_program(command.front()) : find(command.front());
     if (staged) {
       launch_.executable = "/in/" + plain_relative_path(command.front()).value_or("");
       launch_.programs.push_back(launch_.executable);
@@ -62,10 +63,17 @@ class LaunchPlanner {
   }
 
  private:
+  [[nodiscard]] FoundProgram find(const std::string& name) const {
+    if (auto program = find_pinned_program(name, root_)) return *program;
+    return find_program(name);
+  }
+
+  [[nodiscard]] bool on_image() const { return !root_.pinned().image.empty(); }
+
   void share(const std::string& name, const FoundProgram& program) {
-    SharedProgram shared;
+    SharedProgram shared{.real_path = program.real_path};
     try {
-      shared = share_program(program.path, root_);
+      if (program.source.empty()) shared = share_program(program.path, root_);
     } catch (const Failure& failure) {
       fail("cannot bring {} into the sandbox: {}", escaped(program.path), failure.what());
     }
@@ -85,7 +93,7 @@ class LaunchPlanner {
     launch_.executable = program.path;
     // Interpreters find their installation by arguments[0], so it has to lead to them in the job.
     if (depth > 0 || name != base_name(program.path)) name = program.path;
-    follow_format(program.path, program.path, depth);
+    follow_format(program.source.empty() ? program.path : program.source, program.path, depth);
   }
 
   void follow_format(const std::string& path, const std::string& path_in_job, int depth) {
@@ -109,10 +117,13 @@ class LaunchPlanner {
                        "its #! line ends in CRLF; save it with LF line ends, or put its "
                        "interpreter in front");
     }
-    if (!line.interpreter.starts_with('/') || !try_status(AT_FDCWD, line.interpreter)) {
-      refuse_execution(script, formatted("its #! line names {}, which is not an absolute path that "
-                                         "exists",
-                                         escaped(line.interpreter)));
+    const bool exists = on_image() ? root_.locate(line.interpreter).has_value()
+                                   : try_status(AT_FDCWD, line.interpreter).has_value();
+    if (!line.interpreter.starts_with('/') || !exists) {
+      refuse_execution(script,
+                       formatted("its #! line names {}, which is not an absolute path that "
+                                 "exists{}",
+                                 escaped(line.interpreter), on_image() ? " in the image" : ""));
     }
     std::vector<std::string> words{line.interpreter};
     if (!line.argument.empty()) words.push_back(line.argument);
@@ -126,23 +137,25 @@ class LaunchPlanner {
       }
     }
     launch_.arguments.insert(launch_.arguments.begin(), words.begin(), words.end());
-    start_with(find_program(words.front()), depth);
+    start_with(find(words.front()), depth);
   }
 
   // A program that `env` will look up in the job.
   void allow_beside(const std::string& name, int depth) {
     const std::vector<std::string> arguments = std::exchange(launch_.arguments, {name});
-    start_with(find_program(name), depth);
+    start_with(find(name), depth);
     launch_.arguments = arguments;
   }
 
   void allow_loader(const std::string& program, const std::string& loader) {
-    if (!loader.starts_with('/') || access(loader.c_str(), X_OK) != 0) {
+    const bool exists =
+        on_image() ? root_.locate(loader).has_value() : access(loader.c_str(), X_OK) == 0;
+    if (!loader.starts_with('/') || !exists) {
       refuse_execution(program, formatted("its loader {} is missing", escaped(loader)));
     }
     // The program chose this path, so nothing is mounted for it unasked.
     const std::string directory(parent_of(loader));
-    if (!loader.starts_with("/lib") && !root_.shows(eventual_path(loader))) {
+    if (!on_image() && !loader.starts_with("/lib") && !root_.shows(eventual_path(loader))) {
       refuse_execution(program, formatted("its loader {} is not in the sandbox; add --ro {}",
                                           escaped(loader), shell_word(directory)));
     }

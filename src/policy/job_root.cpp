@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <utility>
 
 #include "base/failure.hpp"
 #include "base/files.hpp"
@@ -13,7 +14,6 @@ namespace {
 
 using EntryKind = RootEntry::Kind;
 
-constexpr std::size_t kMostLinks = 40;  // as the kernel
 constexpr std::uint64_t kFirstHumanUid = 1000;
 constexpr std::uint64_t kNobodyUid = 65534;
 
@@ -76,9 +76,10 @@ void refuse_own_path(const std::string& path) {
 
 bool is_sandbox_path(std::string_view path) { return is_within_any(path, kSandboxPaths); }
 
-JobRoot::JobRoot(std::uint64_t cpus, const std::string& state_directory)
-    : state_directory_(state_directory.empty() ? "" : eventual_path(state_directory)) {
-  add_system();
+JobRoot::JobRoot(std::uint64_t cpus, const std::string& state_directory, PinnedTrees pinned)
+    : pinned_(std::move(pinned)),
+      state_directory_(state_directory.empty() ? "" : eventual_path(state_directory)) {
+  if (pinned_.image.empty()) add_system();
   if (shows(state_directory_)) {
     fail("every job could read the state directory {}; set SBX_STATE_DIR to a path outside /usr",
          escaped(state_directory_));
@@ -129,6 +130,7 @@ void JobRoot::add_public_file(const std::string& path) {
 }
 
 void JobRoot::add_java_settings() {
+  if (!pinned_.image.empty()) return;
   const Fd runtimes = try_open(AT_FDCWD, "/usr/lib/jvm", O_RDONLY | O_DIRECTORY);
   if (!runtimes) return;
   constexpr std::string_view kEnding = "-openjdk";
@@ -217,12 +219,17 @@ void JobRoot::add_read_only(const std::string& typed) {
   }
 }
 
-bool JobRoot::shows(std::string_view path) const {
+const RootEntry* JobRoot::bind_around(std::string_view path) const {
   for (; path.size() > 1; path = parent_of(path)) {
     const auto entry = entries_.find(path);
-    if (entry != entries_.end() && entry->second.kind == EntryKind::kBind) return true;
+    if (entry != entries_.end() && entry->second.kind == EntryKind::kBind) return &entry->second;
   }
-  return false;
+  return nullptr;
+}
+
+bool JobRoot::shows(std::string_view path) const {
+  const RootEntry* bind = bind_around(path);
+  return bind != nullptr && !is_state(bind->value);  // a bundle or an image is not the host's
 }
 
 bool JobRoot::is_state(std::string_view path) const {
@@ -232,7 +239,7 @@ bool JobRoot::is_state(std::string_view path) const {
 std::vector<RootEntry> JobRoot::entries() const {
   std::vector<RootEntry> ordered;
   for (const auto& [path, entry] : entries_) {
-    if (path != "/tmp" && !shows(parent_of(path))) ordered.push_back(entry);
+    if (path != "/tmp" && bind_around(parent_of(path)) == nullptr) ordered.push_back(entry);
   }
   return ordered;
 }

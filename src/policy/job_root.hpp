@@ -3,10 +3,12 @@
 
 #include <cstdint>
 #include <map>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
+#include "policy/pinned_trees.hpp"
 #include "protocol/plan.hpp"
 
 namespace sbx {
@@ -16,7 +18,7 @@ bool is_sandbox_path(std::string_view path);
 
 class JobRoot {
  public:
-  JobRoot(std::uint64_t cpus, const std::string& state_directory);
+  JobRoot(std::uint64_t cpus, const std::string& state_directory, PinnedTrees pinned = {});
 
   struct Trail {
     std::vector<std::string> links;  // in the order that they were followed
@@ -34,6 +36,16 @@ class JobRoot {
   void add_java_settings();
   // --ro PATH
   void add_read_only(const std::string& typed);
+  // The bundle, and the image wherever the root has nothing else. Call it after add_read_only.
+  void add_pinned();
+
+  [[nodiscard]] const PinnedTrees& pinned() const { return pinned_; }
+  struct Located {
+    std::string path;    // in the job, without links
+    std::string source;  // on the host
+  };
+  // Resolves an absolute path as the job would. Empty unless it ends at a file of some bind.
+  [[nodiscard]] std::optional<Located> locate(const std::string& path) const;
 
   // Whether the job sees the host's file at `path`, which has no links.
   [[nodiscard]] bool shows(std::string_view path) const;
@@ -43,11 +55,18 @@ class JobRoot {
   [[nodiscard]] std::vector<RootEntry> entries() const;
 
  private:
+  static constexpr std::size_t kMostLinks = 40;  // as the kernel
+
   void add(RootEntry::Kind kind, const std::string& path, std::string value);
   void add_system();
   void add_public_file(const std::string& path);
   void refuse_exposure(const std::string& path);
+  void lay_image_under(const std::string& directory);
+  [[nodiscard]] const RootEntry* bind_around(std::string_view path) const;
+  [[nodiscard]] std::optional<std::string> bound_source(std::string_view path) const;
+  [[nodiscard]] std::optional<std::string> link_at(const std::string& path) const;
 
+  PinnedTrees pinned_;
   std::string state_directory_;
   std::vector<std::string> homes_;  // read when first needed
   std::map<std::string, RootEntry, std::less<>> entries_;

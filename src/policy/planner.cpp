@@ -26,15 +26,17 @@ void append_new(TextList& list, const TextList& additions) {
   }
 }
 
-std::string job_search_path(const Launch& launch) {
+std::string job_search_path(const Launch& launch, const BundleMount& bundle) {
   TextList directories;
+  if (!bundle.tree.empty()) directories.push_back(bundle.programs);
   append_new(directories, launch.directories);
   append_new(directories, {"/usr/local/bin", "/usr/bin", "/bin"});
   std::erase_if(directories, [](const std::string& path) { return path.find(':') < path.size(); });
   return join(directories, ":");
 }
 
-TextList job_environment(const Profile& profile, const Limits& limits, const Launch& launch) {
+TextList job_environment(const Profile& profile, const Limits& limits, const Launch& launch,
+                         const BundleMount& bundle) {
   // Each pool gets a share of the tasks, so that there is room for the job's own workers.
   const auto pool = [&](std::uint64_t share, std::uint64_t most) {
     return std::to_string(std::clamp<std::uint64_t>(limits.tasks / share, 1, most));
@@ -42,7 +44,7 @@ TextList job_environment(const Profile& profile, const Limits& limits, const Lau
   const std::string numeric_threads = pool(8, limits.cpus);
   TextTable variables = profile.environment;
   variables.insert({
-      {"PATH", job_search_path(launch)},
+      {"PATH", job_search_path(launch, bundle)},
       {"LANG", "C.UTF-8"},
       {"HOME", "/scratch"},
       {"TMPDIR", "/tmp"},
@@ -56,6 +58,10 @@ TextList job_environment(const Profile& profile, const Limits& limits, const Lau
       {"UV_THREADPOOL_SIZE", pool(16, 4)},
       {"NODE_OPTIONS", "--v8-pool-size=" + pool(16, std::min<std::uint64_t>(limits.cpus, 4))},
   });
+  if (!bundle.variable.empty()) {  // after whatever the operator put there
+    std::string& search_path = variables[bundle.variable];
+    search_path += (search_path.empty() ? "" : ":") + bundle.path;
+  }
   TextList environment;
   for (const auto& [name, value] : variables)
     environment.push_back(formatted("{}={}", name, value));
@@ -64,7 +70,11 @@ TextList job_environment(const Profile& profile, const Limits& limits, const Lau
 
 // A program that process.exec lists comes with its installation, #! chain and loader.
 TextList listed_programs(const std::string& path, JobRoot& root) {
-  const auto status = try_status(AT_FDCWD, path);
+  const auto located = root.pinned().image.empty() && root.pinned().bundle.tree.empty()
+                           ? std::nullopt
+                           : root.locate(path);
+  if (!located && !root.pinned().image.empty()) return {path};
+  const auto status = try_status(AT_FDCWD, located ? located->source : path);
   if (is_sandbox_path(path) || !status || S_ISDIR(status->st_mode)) return {path};
   try {
     return plan_launch({path}, false, root).programs;
@@ -76,7 +86,7 @@ TextList listed_programs(const std::string& path, JobRoot& root) {
 }  // namespace
 
 Planned make_plan(const Profile& profile, const RunRequest& request,
-                  const std::string& state_directory) {
+                  const std::string& state_directory, const PinnedTrees& pinned) {
   Plan plan{.proc_view = profile.proc_view,
             .executable_scratch = profile.executable_scratch,
             .execute_anything = profile.execute_anything,
@@ -89,8 +99,9 @@ Planned make_plan(const Profile& profile, const RunRequest& request,
             .protected_files = profile.sources};
   plan.limits.cpus = usable_cpus(profile.limits.cpus);
 
-  JobRoot root(plan.limits.cpus, state_directory);
+  JobRoot root(plan.limits.cpus, state_directory, pinned);
   for (const std::string& path : profile.read_only) root.add_read_only(path);
+  root.add_pinned();
 
   InputChooser inputs(profile.input, root);
   for (const std::string& option : request.inputs) inputs.add_named(option);
@@ -103,7 +114,7 @@ Planned make_plan(const Profile& profile, const RunRequest& request,
   const Launch launch = plan_launch(command, staged, root);
   plan.executable = launch.executable;
   plan.arguments = launch.arguments;
-  plan.environment = job_environment(profile, plan.limits, launch);
+  plan.environment = job_environment(profile, plan.limits, launch, pinned.bundle);
   append_new(plan.executables, launch.programs);
   for (const std::string& path : profile.executables) {
     append_new(plan.executables, listed_programs(path, root));

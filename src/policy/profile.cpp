@@ -86,6 +86,7 @@ class ProfileLoader {
     end_layer();
     for (const std::string& path : request.read_only) profile_.read_only.push_back(path);
     for (const std::string& option : request.environment) apply_variable(option);
+    if (!request.bundle.empty()) profile_.runtime.bundle = request.bundle;
     if (!request.exports.empty()) apply_exports(request.exports);
   }
 

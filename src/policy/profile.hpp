@@ -18,6 +18,13 @@ struct InputRules {
   std::uint64_t max_size = 0;
 };
 
+// Each is a reference or a name in the store, or empty.
+struct RuntimeRules {
+  std::string bundle;
+  std::string image;
+  bool require_signature = false;
+};
+
 struct Profile {
   std::string name;
   std::string sha256;  // of profile_text()
@@ -32,13 +39,14 @@ struct Profile {
   TextList executables;
   TextTable environment;
   SyscallChanges seccomp;
+  RuntimeRules runtime;
   Limits limits;
   ExportRules export_rules;
   Budgets budgets;
   TextList alert_command;
 };
 
-// The profile that `request` names, with its --set, --ro, --env and --export applied.
+// The profile that `request` names, with its --set, --ro, --env, --bundle and --export applied.
 Profile load_profile(const RunRequest& request);
 
 // Every key, as TOML that loads to the same profile.

@@ -24,6 +24,9 @@ class CommandFailure : public Failure {
 struct FoundProgram {
   std::string path;    // absolute, with its links: a venv is known by the path that starts it
   std::string reason;  // how it was chosen, if not simply by its path
+  // Only of a program in a bundle or an image, whose `path` is the job's:
+  std::string real_path{};  // in the job too
+  std::string source{};     // the file on the host
 };
 
 // `name` is a path, or a name on the caller's PATH. A pyenv shim gives way to what it would start.

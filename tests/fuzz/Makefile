@@ -5,6 +5,8 @@ validators.sources = $(addprefix exporter/,archive csv csv_reading csv_screen fo
 csv_screen.sources = exporter/csv_reading exporter/csv_screen exporter/formula
 export_records.sources = launcher/export_receiver protocol/export_paths protocol/export_records protocol/fields
 export_order.sources = protocol/export_order protocol/fields
+tree.sources = store/store_files store/tree_pack store/tree_unpack base/units
+pip_lock.sources = store/digests store/pip_lock
 units.sources = base/units
 program_format.sources = policy/program_format
 

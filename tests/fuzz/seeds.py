@@ -21,6 +21,10 @@ def file_records(path, content):
                   4, hashlib.sha256(content).hexdigest().encode())
 
 
+def tree_record(kind, name=b"", content=b""):
+    return kind + struct.pack("<BQ", len(name), len(content)) + name + content
+
+
 def png_chunk(kind, data=b""):
     return struct.pack(">I", len(data)) + kind + data + struct.pack(">I", zlib.crc32(kind + data))
 
@@ -44,6 +48,11 @@ SEEDS = {
                                 5, fields(b"c.csv", 18, b"row 1"), 6, b"left", 7, fields(1))],
     "export_order": [fields(b"sbx.export-order.v1", [b"*.csv"], [b"a.csv"], 0, 1, 0, 1, 16, 9, 9, 4,
                             100, 80, 0, [b"a", b"b"], [b"link"], [], 0)],
+    "tree": [b"sbx.tree.v1\n" + tree_record(b"d", b"a") + tree_record(b"x", b"run", b"#!")
+             + tree_record(b"e") + tree_record(b"l", b"b", b"..") + tree_record(b"f", b"c", b"1")
+             + tree_record(b"e")],
+    "pip_lock": [b"-i x\nA_b[c]==1.0rc1 ; os_name == 'nt' \\\r\n --hash=sha256:" + b"0" * 64,
+                 b"a @ https://x/a.whl --hash=sha256:" + b"0" * 64],
     "units": [b"256MiB", b"1.5 g", b"500ms", b"2m", b"0.25h", b"18446744073709551615"],
     "program_format": [b"#! /usr/bin/env python3 -u\n", Path("/bin/sh").read_bytes()[:1024]],
 }

@@ -1,0 +1,148 @@
+// The job is `sbx-exec __pack`, which runs the installer and then packs what it made.
+#include <algorithm>
+
+#include "base/failure.hpp"
+#include "base/files.hpp"
+#include "base/hooks.hpp"
+#include "base/text.hpp"
+#include "base/units.hpp"
+#include "launcher/attempt.hpp"
+#include "policy/paths.hpp"
+#include "policy/planner.hpp"
+#include "store/pinning.hpp"
+#include "store/preparation.hpp"
+#include "store/store_files.hpp"
+
+namespace sbx {
+namespace {
+
+constexpr const char* kPackerInJob = "/in/sbx-exec";
+
+std::vector<Input> installer_inputs(const Recipe& recipe, const WorkDirectory& work) {
+  std::vector<Input> inputs = recipe.inputs;
+  inputs.emplace_back(input_at("/proc/self/exe", "sbx-exec")).executable = true;
+  for (const Recipe::Archive& archive : recipe.archives) inputs.push_back(archive.file.input);
+  for (const auto& [name, content] : recipe.files) {
+    replace_file(work.get(), name, content);
+    inputs.push_back(input_at(child_path(work.path(), name), "project/" + name));
+  }
+  std::ranges::sort(inputs, {}, &Input::name);
+  const auto repeats = std::ranges::unique(inputs, {}, &Input::name);
+  inputs.erase(repeats.begin(), repeats.end());
+  return inputs;
+}
+
+RunRequest installer_request(const Recipe& recipe, const PreparationOptions& options,
+                             std::uint64_t input_size) {
+  constexpr std::uint64_t kSpare = 16U << 20U;
+  constexpr std::uint64_t kInstallerMemory = 1U << 30U;
+  const std::uint64_t size = options.max_size;
+  if (input_size > size + size / 4 + kSpare) {
+    fail("the archives take {}; raise --max-size", format_size(input_size));
+  }
+  // Small files take whole pages, and npm keeps a copy of each tarball.
+  const std::uint64_t scratch = size + size / 4 + input_size + kSpare;
+  RunRequest request{.settings = {"input.from_args=false", "limits.wall=15m", "limits.cpu_time=30m",
+                                  "limits.stdout=0", "limits.stderr=64KiB", "lifecycle.setup=5m",
+                                  "lifecycle.export=5m", "lifecycle.cleanup=2m",
+                                  formatted("limits.scratch_inodes={}", kMostTreeEntries)},
+                     .exports = {kPackedTree},
+                     .command = recipe.installer};
+  for (const char* key : {"limits.out", "limits.file_size", "export.max_file_size"}) {
+    request.settings.push_back(formatted("{}={}", key, size + kSpare));
+  }
+  request.settings.push_back(formatted("limits.scratch={}", scratch));
+  request.settings.push_back(formatted("limits.memory={}", scratch + size + kInstallerMemory));
+  request.settings.insert(request.settings.end(), options.settings.begin(), options.settings.end());
+  if (recipe.chooses) request.exports.emplace_back(kChosenList);
+  if (request.command.empty()) request.command = {"/bin/true"};
+  return request;
+}
+
+// The plan is the installer's own, so that it is found and mounted as any COMMAND is.
+void put_packer_in_front(Plan& plan, const Recipe& recipe, std::uint64_t max_size) {
+  std::vector<std::string> arguments{"sbx-exec", "__pack", formatted("--max-size={}", max_size)};
+  arguments.insert(arguments.end(), recipe.pack_options.begin(), recipe.pack_options.end());
+  arguments.insert(arguments.end(), {"--", recipe.tree});
+  if (!recipe.installer.empty()) {
+    plan.arguments.front() = plan.executable;
+    arguments.insert(arguments.end(), plan.arguments.begin(), plan.arguments.end());
+  }
+  plan.executable = kPackerInJob;
+  plan.arguments = std::move(arguments);
+  plan.root.insert(plan.root.end(), recipe.mounts.begin(), recipe.mounts.end());
+  for (const Input& input : plan.inputs) {
+    const std::string directory(parent_of(input.name));
+    if (!directory.empty() && std::ranges::count(plan.input_directories, directory) == 0) {
+      plan.input_directories.push_back(directory);
+    }
+  }
+}
+
+// Staging hashes what it copies, so this closes the gap between the check and the use.
+void require_checked_bytes(const Recipe& recipe, const std::vector<StagedInput>& staged) {
+  for (const auto& [file, package] : recipe.archives) {
+    const auto copy = std::ranges::find(staged, file.input.name, &StagedInput::path);
+    if (copy != staged.end() && copy->sha256 != file.sha256) {
+      fail("hash mismatch: {} changed after it was checked", escaped(file.input.source));
+    }
+  }
+}
+
+void require_delivery(const Recipe& recipe, const AttemptResult& result) {
+  const Outcome& outcome = result.outcome;
+  if (const int signal = fatal_signal_of(outcome); signal != 0) throw PreparationCancelled{signal};
+  require_checked_bytes(recipe, result.inputs);
+  if (exit_code_of(outcome) == 0 && outcome.delivered) return;
+  if (!result.error.empty()) throw Failure(result.error);
+  if (result.limits_hit.has(Limit::kScratch) || result.limits_hit.has(Limit::kFileSize) ||
+      result.limits_hit.has(Limit::kOut)) {
+    fail("the unpacked files do not fit; raise --max-size");
+  }
+  if (outcome.limit != Limit::kNone) {
+    fail("unpacking reached limits.{0}; raise it with --set limits.{0}=...", key_of(outcome.limit));
+  }
+  if (!result.verdict.rejected.empty()) {
+    const Rejection& rejection = result.verdict.rejected.front();
+    fail("{} was rejected as {}", escaped(rejection.path), rejection.reason);
+  }
+  fail("unpacking failed in the sandbox, for the reason above");
+}
+
+}  // namespace
+
+void run_installer(const Recipe& recipe, const PreparationOptions& options,
+                   const WorkDirectory& work, const std::string& attempt_id) {
+  std::vector<Input> inputs = installer_inputs(recipe, work);
+  std::uint64_t input_size = 0;
+  for (const Input& input : inputs) input_size += input.executable ? 0 : input.size;
+  RunRequest request = installer_request(recipe, options, input_size);
+  request.destination = work.path();
+  const Profile profile = load_profile(request);
+  PinnedRuntime runtime;
+  runtime.pin(profile.runtime, attempt_id);
+  Planned planned = make_plan(profile, request, state_directory_path(), runtime.trees());
+  planned.plan.inputs = std::move(inputs);
+  put_packer_in_front(planned.plan, recipe, options.max_size);
+
+  const std::string name = "preparation";
+  AttemptSetup setup{.plan = planned.plan,
+                     .make_backend = make_namespace_backend,
+                     .profile_name = name,
+                     .description = {{"profile", name}, {"executable", planned.executable}}};
+  runtime.attend(setup);
+  check(dup2(open_file(AT_FDCWD, "/dev/null", O_RDONLY).get(), STDIN_FILENO), "close the input");
+  hooks::reach("store.install");
+  const CancelSignals signals;
+  Console console;
+  for (const std::string& note : recipe.notes) console.say(note);
+  AttemptResult result{.attempt_id = attempt_id};
+  Attempt attempt(std::move(setup), result, console, signals);
+  attempt.run();
+  attempt.release_slot();
+  signals.restore();
+  console.flush(now() + kLongestDuration);
+  require_delivery(recipe, result);
+}
+
+}  // namespace sbx

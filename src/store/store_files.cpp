@@ -1,0 +1,45 @@
+#include "store/store_files.hpp"
+
+#include <sys/file.h>
+
+#include <cstdio>
+
+#include "base/failure.hpp"
+#include "base/files.hpp"
+
+namespace sbx {
+
+Fd open_store_directory(int parent, const std::string& name) {
+  constexpr int kFlags = O_RDONLY | O_DIRECTORY | O_NOFOLLOW;
+  if (Fd directory = try_open(parent, name, kFlags)) return directory;
+  make_directories(parent, name, 0700);
+  return open_file(parent, name, kFlags);
+}
+
+void replace_file(int directory, const std::string& name, std::string_view content) {
+  constexpr const char* kDraft = ".draft";
+  const Fd file = open_file(directory, kDraft, O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW, 0600);
+  write_all(file.get(), content, name);
+  check(fsync(file.get()), "write {}", name);
+  check(renameat(directory, kDraft, directory, name.c_str()), "write {}", name);
+  check(fsync(directory), "write {}", name);
+}
+
+bool remove_tree(int parent, const std::string& name) {
+  if (unlinkat(parent, name.c_str(), 0) == 0 || errno == ENOENT) return true;
+  if (const Fd directory = try_open_beneath(parent, name, O_RDONLY | O_DIRECTORY)) {
+    fchmod(directory.get(), 0700);
+    for (const DirectoryEntry& entry : try_list_directory(directory.get())) {
+      remove_tree(directory.get(), entry.name);
+    }
+  }
+  return unlinkat(parent, name.c_str(), AT_REMOVEDIR) == 0;
+}
+
+Fd try_lock_directory(int parent, const std::string& name) {
+  Fd directory = try_open_beneath(parent, name, O_RDONLY | O_DIRECTORY);
+  if (directory && flock(directory.get(), LOCK_EX | LOCK_NB) < 0) directory.reset();
+  return directory;
+}
+
+}  // namespace sbx
