@@ -19,6 +19,7 @@ cli_lib = static_library('cli',
   'selftest_command.cpp',
   'state_commands.cpp',
   'store_verbs.cpp',
+  override_options: compact,
   dependencies: cli_deps)
 cli_dep = declare_dependency(link_with: cli_lib, dependencies: cli_deps)
 

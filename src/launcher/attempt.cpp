@@ -98,7 +98,8 @@ void Attempt::start() {
                                   .cpus = CallerCpus().set_of(journal_->name().cpus),
                                   .hard_deadline = now() + plan_.budgets.deadline,
                                   .cancelled = [this] { return cancelled(); },
-                                  .record_start = [this] { record_start(); }});
+                                  .record_start = [this] { record_start(); },
+.prepare_delivery = [this] { prepare_delivery(); }});
   journal_->note_deadline(context_->hard_deadline);
   context_->mark("slot");
   backend_ = setup_.make_backend(*context_);
@@ -173,6 +174,20 @@ void Attempt::clean_up() {
   lifecycle_.on({Event::Kind::kCleanedUp});
 }
 
+void Attempt::journal_temporaries(const std::vector<std::string>& directories) {
+  if (std::ranges::includes(temporaries_on_disk_, directories)) return;
+  journal_->note_temporaries(directories);
+  journal_->sync();
+  temporaries_on_disk_.insert(directories.begin(), directories.end());
+}
+
+void Attempt::prepare_delivery() {
+  try {
+    journal_temporaries(likely_directories(plan_));
+  } catch (const Failure&) {  // NOLINT(bugprone-empty-catch): a delivery meets it again, and says so
+  }
+}
+
 void Attempt::deliver_files() {
   require_time_left();
   lifecycle_.on({Event::Kind::kDeliveryBegun});
@@ -180,8 +195,7 @@ void Attempt::deliver_files() {
   for (const Artifact& artifact : result_.verdict.artifacts) digests.push_back(artifact.sha256);
   deliver(plan_, result_.verdict.artifacts, backend_->spool(), result_.attempt_id,
           [&](const std::vector<std::string>& directories) {
-            journal_->note_temporaries(directories);
-            journal_->sync();
+            journal_temporaries(directories);
             hooks::reach("audit.delivering");
             append_audit(*state_, result_.attempt_id, "delivering", {{"sha256", digests}},
                          Durability::kSynced);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -43,6 +44,8 @@ class Attempt {
 
   int cancelled();
   void record_start();
+  void journal_temporaries(const std::vector<std::string>& directories);
+  void prepare_delivery();
   void note_failure(const std::exception& failure);
   void require_time_left() const;
   void alert(const std::string& attempt_id, const std::string& reason);
@@ -57,6 +60,7 @@ class Attempt {
   std::optional<Journal> journal_;
   std::optional<AttemptContext> context_;
   std::unique_ptr<Backend> backend_;
+  std::set<std::string> temporaries_on_disk_;  // directories
   bool closed_in_audit_ = false;
 };
 

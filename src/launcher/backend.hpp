@@ -31,6 +31,8 @@ struct AttemptContext {
   // Puts the attempt's start on disk. Call it while something else is being set up, and before
   // the job may run.
   std::function<void()> record_start;
+  // Does early what a delivery would have to wait for. Optional, and it never throws.
+  std::function<void()> prepare_delivery = [] {};
 
   [[nodiscard]] Nanoseconds deadline_for(Nanoseconds budget) const {
     return std::min(now() + budget, hard_deadline);

@@ -173,6 +173,16 @@ void check_destination(const Plan& plan) {
   }
 }
 
+std::vector<std::string> likely_directories(const Plan& plan) {
+  if (plan.export_rules.allow.empty()) return {};
+  const Destination destination = find_destination(plan);
+  std::set<std::string> directories;
+  for (const std::string& allowed : plan.export_rules.allow) {
+    if (!is_glob(parent_of(allowed))) directories.emplace(parent_of(absolute_path(destination, allowed)));
+  }
+  return {directories.begin(), directories.end()};
+}
+
 void deliver(const Plan& plan, const std::vector<Artifact>& artifacts, int spool,
              const std::string& attempt_id,
              const std::function<void(const std::vector<std::string>&)>& announce) {

@@ -8,7 +8,7 @@
 #include "base/files.hpp"
 #include "base/text.hpp"
 #include "sandbox/exporter_start.hpp"
-#include "sandbox/init.hpp"
+#include "sandbox/namespaces.hpp"
 #include "state/process_identity.hpp"
 
 namespace sbx {

@@ -32,7 +32,7 @@ struct Sandbox {
 bool start_sandbox(AttemptContext& context, Sandbox& sandbox);
 
 // Relays the job's streams until init has finished, or is overdue. `while_running` is called once,
-// if the job runs for more than a moment.
+// if the job does more than a moment's work.
 void supervise_sandbox(AttemptContext& context, Sandbox& sandbox,
                        const std::function<void()>& while_running);
 

@@ -30,16 +30,16 @@ bool overflow_stops(AttemptContext& context, const Sandbox& sandbox) {
 // Init holds the limits. This holds a later deadline of its own, in case init fails to.
 class Supervisor {
  public:
-  Supervisor(AttemptContext& context, Sandbox& sandbox)
+  Supervisor(AttemptContext& context, Sandbox& sandbox, const std::function<void()>& while_running)
       : context_(context),
         sandbox_(sandbox),
+        while_running_(while_running),
         started_(now()),
         overdue_(started_ + context.plan.limits.wall + context.plan.budgets.stop / 2) {}
 
-  void run(std::function<void()> while_running) {
-    constexpr Nanoseconds kMoment = 3 * kMillisecond;
+  void run() {
     constexpr Nanoseconds kJournalInterval = 500 * kMillisecond;  // for a cancel without a signal
-    Nanoseconds tick = started_ + kMoment;
+    Nanoseconds tick = started_ + kJournalInterval;
     while (!finished_) {
       // Timing out means that init had nothing to say even after the time was up, so a launcher
       // that was suspended still learns how the job ended.
@@ -49,7 +49,6 @@ class Supervisor {
       if (was_overdue) return give_up();
       if (now() < tick) continue;
       tick = now() + kJournalInterval;
-      if (while_running) std::exchange(while_running, nullptr)();
       pass_on_cancellation();
     }
   }
@@ -103,6 +102,7 @@ class Supervisor {
     if (!received) fail("the sandbox's init died, so how the job ended is unknown");
     const Message& message = received->message;
     if (message.type == MessageType::kFinished) return take_finish(message.finish);
+    if (message.type == MessageType::kUnderway) return use_the_wait();
     if (!message.at_exec) fail("the sandbox's init failed: {}", message.text.data());
 
     const int error_number = message.error_number;
@@ -111,6 +111,12 @@ class Supervisor {
                   error_text(error_number), exec_advice(error_number));
     context_.lifecycle.on(
         {Event::Kind::kNotStarted, error_number == ENOENT ? kExitNotFound : kExitNotExecutable});
+  }
+
+  // What the export and the delivery will need is made ready while the job runs.
+  void use_the_wait() {
+    if (while_running_) while_running_();
+    context_.prepare_delivery();
   }
 
   [[nodiscard]] std::string_view exec_advice(int error_number) const {
@@ -143,6 +149,7 @@ class Supervisor {
 
   AttemptContext& context_;
   Sandbox& sandbox_;
+  const std::function<void()>& while_running_;
   Nanoseconds started_;
   Nanoseconds overdue_;
   bool stop_ordered_ = false;
@@ -154,7 +161,7 @@ class Supervisor {
 void supervise_sandbox(AttemptContext& context, Sandbox& sandbox,
                        const std::function<void()>& while_running) {
   hooks::reach("launcher.supervise");
-  Supervisor(context, sandbox).run(while_running);
+  Supervisor(context, sandbox, while_running).run();
 }
 
 void prove_sandbox_stopped(AttemptContext& context, Sandbox& sandbox) {

@@ -5,7 +5,8 @@
 //   init       kReady       the root stands and init is confined; with a read-only view of /out
 //   launcher   kRelease     the journal is on disk: the job may start
 //   job        kConfined    its last word before exec; with the filter's listener
-//   launcher   kStop        at most twice: with a signal to pass on, or without
+//   init       kUnderway    at most once: the job is no trivial one
+//   launcher   kStop        at most once: with a signal to pass on, or without
 //   init       kFinished    no process but init is left
 //
 // Either of init and the job may say kFailed instead. The job's code never holds the channel.
@@ -27,6 +28,7 @@ enum class MessageType : std::uint8_t {
   kReady,
   kRelease,
   kConfined,
+  kUnderway,
   kStop,
   kFinished,
   kFailed,

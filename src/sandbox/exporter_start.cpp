@@ -10,9 +10,9 @@
 #include "sandbox/apparmor.hpp"
 #include "sandbox/filter.hpp"
 #include "sandbox/identity.hpp"
-#include "sandbox/init.hpp"
 #include "sandbox/landlock.hpp"
 #include "sandbox/mounts.hpp"
+#include "sandbox/namespaces.hpp"
 #include "sandbox/rlimits.hpp"
 
 namespace sbx {
@@ -44,7 +44,7 @@ void isolate_exporter(const ExporterStart& start) {
   check(setsid(), "leave the caller's session");
   reset_signals();
   enter_own_namespaces();
-  check(unshare(CLONE_NEWCGROUP), "create the cgroup namespace");
+  check(unshare(CLONE_NEWNET | CLONE_NEWCGROUP), "create the exporter's namespaces");
   const Fd host_proc = open_file(AT_FDCWD, "/proc", O_PATH | O_DIRECTORY);
 
   Channel(Fd(check(dup(STDIN_FILENO), "copy a descriptor"))).expect(MessageType::kMapped);

@@ -58,8 +58,9 @@ void confine_init() {
   shed_launcher(start);
 
   hooks::reach("init.namespaces");
-  enter_own_namespaces();
   Fd host_proc = open_file(AT_FDCWD, "/proc", O_PATH | O_DIRECTORY);
+  NewNetwork network(host_proc.get());
+  enter_own_namespaces();
   clone_host_trees(plan, start.trees);  // while the uid is still the caller's
 
   hooks::reach("init.identity");
@@ -77,6 +78,7 @@ void confine_init() {
   finish_root(plan, root, Fd(start.parcel).get());
 
   hooks::reach("init.fork");
+  network.enter();
   Watchdog watchdog(plan, root, launcher);
   auto [gate, job_gate] = Channel::make_pair();
   const pid_t job =
@@ -98,14 +100,6 @@ void confine_init() {
 }
 
 }  // namespace
-
-void enter_own_namespaces() {
-  const int network = hooks::weakened("netns") ? 0 : CLONE_NEWNET;
-  check(unshare(CLONE_NEWNS | network | CLONE_NEWIPC | CLONE_NEWUTS), "create the namespaces");
-  constexpr std::string_view kHostName = "sandbox";
-  check(sethostname(kHostName.data(), kHostName.size()), "set the host name");
-  check(setdomainname("", 0), "clear the domain name");
-}
 
 void run_init(InitStart start) {
   try {

@@ -6,12 +6,10 @@
 
 #include "protocol/channel.hpp"
 #include "protocol/plan.hpp"
+#include "sandbox/namespaces.hpp"
 #include "sandbox/root.hpp"
 
 namespace sbx {
-
-// What the launcher clones init with. Init adds the others itself, while the launcher goes on.
-constexpr int kClonedNamespaces = CLONE_NEWUSER | CLONE_NEWPID;
 
 struct InitStart {
   const Plan& plan;
@@ -22,8 +20,5 @@ struct InitStart {
 };
 
 [[noreturn]] void run_init(InitStart start);
-
-// The mount, network, IPC and UTS namespaces, with a host name that says nothing of the host.
-void enter_own_namespaces();
 
 }  // namespace sbx

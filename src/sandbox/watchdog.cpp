@@ -12,6 +12,13 @@
 #include "sandbox/tmpfs_gauge.hpp"
 
 namespace sbx {
+namespace {
+
+// By CPU time, not by the clock: on a busy host even `true` takes a while.
+constexpr Nanoseconds kUnderwayAt = 5 * kMillisecond;
+constexpr Nanoseconds kEarlyInterval = 4 * kMillisecond;
+
+}  // namespace
 
 Watchdog::Watchdog(const Plan& plan, const JobRoot& root, const Channel& launcher)
     : plan_(plan), root_(root), launcher_(launcher) {
@@ -26,7 +33,7 @@ Finish Watchdog::watch(pid_t job, Meter& meter) {
   job_ = job;
   const Nanoseconds started = now();
   const Nanoseconds deadline = started + plan_.limits.wall;
-  Nanoseconds next_reading = started + 4 * kMillisecond;
+  Nanoseconds next_reading = started + kEarlyInterval;
   while (wait_for_event(std::min({deadline, next_reading, grace_ends_}))) {
     if (now() >= next_reading) next_reading = now() + measure(meter);
     if (finish_.limit == Limit::kNone && now() >= deadline) finish_.limit = Limit::kWall;
@@ -103,6 +110,11 @@ Nanoseconds Watchdog::measure(Meter& meter) {
   take(reading);
   const Nanoseconds cpu_left = plan_.limits.cpu_time - finish_.usage.cpu;
   if (cpu_left <= 0 && finish_.limit == Limit::kNone) finish_.limit = Limit::kCpuTime;
+  if (!underway_) {
+    underway_ = finish_.usage.cpu >= kUnderwayAt;
+    if (underway_) launcher_.send({.type = MessageType::kUnderway});
+    if (!underway_ && ++early_readings_ < 8) return kEarlyInterval;
+  }
   const Nanoseconds at_full_speed = cpu_left / static_cast<Nanoseconds>(plan_.limits.cpus);
   return std::min(reading.next_in, std::max(at_full_speed, 2 * kMillisecond));
 }

@@ -37,6 +37,8 @@ class Watchdog {
   Fd child_signals_;
   pid_t job_ = 0;
   bool job_reaped_ = false;
+  bool underway_ = false;
+  std::uint64_t early_readings_ = 0;
   Nanoseconds job_cpu_ = 0;
   Nanoseconds grace_ends_ = INT64_MAX;
   Finish finish_;
