@@ -4,6 +4,7 @@
 
 #include "base/failure.hpp"
 #include "base/hooks.hpp"
+#include "base/own_image.hpp"
 #include "base/text.hpp"
 #include "launcher/sandbox.hpp"
 #include "sandbox/watchdog.hpp"
@@ -39,7 +40,8 @@ class Supervisor {
 
   void run() {
     constexpr Nanoseconds kJournalInterval = 500 * kMillisecond;  // for a cancel without a signal
-    Nanoseconds tick = started_ + kJournalInterval;
+    Nanoseconds tick = started_ + kSettledAfter;
+    bool settled = false;
     while (!finished_) {
       // Timing out means that init had nothing to say even after the time was up, so a launcher
       // that was suspended still learns how the job ended.
@@ -50,6 +52,7 @@ class Supervisor {
       if (now() < tick) continue;
       tick = now() + kJournalInterval;
       pass_on_cancellation();
+      if (!std::exchange(settled, true)) release_start_up_pages();
     }
   }
 

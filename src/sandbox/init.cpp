@@ -23,7 +23,6 @@ void shed_launcher(InitStart& start) {
   auto& [input, output, errors] = start.job_streams;
   keep_only({input.release(), output.release(), errors.release()}, kept);
   check(setsid(), "leave the caller's session");
-  reset_signals();
   umask(0);
   for (char** variable = environ; *variable != nullptr; ++variable) {
     explicit_bzero(*variable, std::strlen(*variable));
@@ -79,6 +78,7 @@ void confine_init() {
 
   hooks::reach("init.fork");
   network.enter();
+  reset_signals();  // only now, since starting a thread installs a handler
   Watchdog watchdog(plan, root, launcher);
   auto [gate, job_gate] = Channel::make_pair();
   const pid_t job =

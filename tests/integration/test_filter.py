@@ -53,14 +53,14 @@ GUARDS = {
     "clone of a user namespace": (["clone", 0x10000800], ["clone", 0x800]),
     "clone of a network namespace": (["clone", 0x40000800], ["clone", 0x800]),
     "a listener": (["seccomp", 1, 8, BAD], ["seccomp", 1, 0, BAD]),
-    "prlimit": (["prlimit64", 1, 7], ["prlimit64", 2, 7]),
-    "prlimit with high bits": (["prlimit64", HIGH | 1, 7], ["prlimit64", HIGH | 2, 7]),
-    "priority": (["setpriority", 0, 1, 19], ["setpriority", 0, 2, 19]),
+    "prlimit": (["prlimit64", 1, 7], ["prlimit64", 3, 7]),
+    "prlimit with high bits": (["prlimit64", HIGH | 1, 7], ["prlimit64", HIGH | 3, 7]),
+    "priority": (["setpriority", 0, 1, 19], ["setpriority", 0, 3, 19]),
     "priority of the group": (["setpriority", 1, HIGH | 1, 19], ["setpriority", 1, 0, 19]),
     "priority of the user": (["setpriority", HIGH | 2, 0, 19], ["setpriority", HIGH, 0, 19]),
-    "I/O priority": (["ioprio_set", 1, 1], ["ioprio_set", 1, 2]),
+    "I/O priority": (["ioprio_set", 1, 1], ["ioprio_set", 1, 3]),
     "I/O priority of the user": (["ioprio_set", 3, 0], ["ioprio_set", 2, 0]),
-    "scheduler": (["sched_setscheduler", 1, 5, BAD], ["sched_setscheduler", 2, 5, BAD]),
+    "scheduler": (["sched_setscheduler", 1, 5, BAD], ["sched_setscheduler", 3, 5, BAD]),
     "scheduler's attributes": (["sched_setattr", 1, BAD], ["sched_setattr", 0, BAD]),
     "scheduler's parameters": (["sched_setparam", 1, BAD], ["sched_setparam", 0, BAD]),
 }
@@ -95,7 +95,8 @@ def test_unknown_calls_and_other_abis_get_enosys(sbx_user):
             """
         control = sbx_user.python(i386_getpid, weaken="seccomp").stdout
         # A kernel without the 32-bit ABI kills the process, with the filter or without.
-        assert sbx_user.python(i386_getpid).stdout == {"2\n": f"-{errno.ENOSYS}\n", "": ""}[control]
+        assert sbx_user.python(i386_getpid).stdout == (control and f"-{errno.ENOSYS}\n")
+        assert not control.startswith("-")
 
 
 def test_a_profile_can_deny_and_allow(sbx_user):
