@@ -33,9 +33,9 @@ the backend and the limits: a request can set none of them.
 	Default 127.0.0.1:8080. Port 0 takes a free one, which the log names.
 
 *--backend* *vm*|*namespace*
-	Default *vm*, which needs *--set vm.image=*_IMAGE_; without it the server
-	starts, offers no runtime and says so. With *namespace*, tenants share the
-	host's kernel.
+	Default *vm*, which needs *--set vm.image=*_DIRECTORY_*@sha256:*_DIGEST_;
+	without it the server starts, offers no runtime and says so. With
+	*namespace*, tenants share the host's kernel.
 
 *--slots* _N_
 	Jobs that run at once. Default 20.
@@ -176,7 +176,9 @@ a timeout, *artifact_outcome* is EMPTY and *artifacts_examined* is false.
 What *runtime_digest* pins is in *pins* of the runtime's entry:
 
 *vm-image*, *root-image*
-	The whole image that *vm.image* or *runtime.image* names.
+	The whole image that *vm.image* or *runtime.image* names. A root image is
+	revoked with *sbx-exec image revoke*, and a VM image by starting the server
+	with another. Both runtimes are offered, whatever the image holds.
 
 *interpreter*
 	With no image: the SHA-256 of the executable that "python" or "node" stands

@@ -197,6 +197,23 @@ class Server:
             return database.execute(statement).fetchall()
 
 
+def check_example(client, timeout=TIMEOUT):
+    job = client.wait(client.submit(), timeout)
+    assert job.items() >= {
+        "workload_outcome": "SUCCESS", "exit_code": 0, "stop_proved": True, "error": None,
+        "artifact_outcome": "ACCEPTED", "cleanup_outcome": "VERIFIED", "delivery_eligible": True,
+        "logs": {"stdout": {"next_offset": 9, "truncated": False},
+                 "stderr": {"next_offset": 0, "truncated": False}}}.items()
+    assert job["artifacts"][0].items() >= {
+        "path": "results/report.json", "media_type": "application/json", "length_bytes": 12,
+        "sha256": EXAMPLE_DIGEST}.items()
+    download = client.download(job)
+    assert download.body == b'{"ok": true}'
+    assert download.headers["Content-Disposition"] == 'attachment; filename="report.json"'
+    assert download.headers["X-Content-Type-Options"] == "nosniff"
+    assert client.log(job["job_id"], "stream=stdout&offset=0")["data"] == "complete\n"
+
+
 @pytest.fixture(name="server")
 def server_fixture(sbx_user):
     """Not started yet."""

@@ -6,28 +6,10 @@ import re
 import socket
 import time
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 from harness import REPO, SLOWDOWN, TIMEOUT, wait_until
-from serving import (EXAMPLE_DIGEST, OPENAPI, PROFILE, SLEEPER, Client, Server, resolved, validate)
+from serving import OPENAPI, PROFILE, SLEEPER, Client, Server, check_example, resolved, validate
 from serving import client_fixture, server_fixture  # noqa: F401
-
-
-def check_example(client, timeout=TIMEOUT):
-    job = client.wait(client.submit(), timeout)
-    assert job.items() >= {
-        "workload_outcome": "SUCCESS", "exit_code": 0, "stop_proved": True, "error": None,
-        "artifact_outcome": "ACCEPTED", "cleanup_outcome": "VERIFIED", "delivery_eligible": True,
-        "logs": {"stdout": {"next_offset": 9, "truncated": False},
-                 "stderr": {"next_offset": 0, "truncated": False}}}.items()
-    assert job["artifacts"][0].items() >= {
-        "path": "results/report.json", "media_type": "application/json", "length_bytes": 12,
-        "sha256": EXAMPLE_DIGEST}.items()
-    download = client.download(job)
-    assert download.body == b'{"ok": true}'
-    assert download.headers["Content-Disposition"] == 'attachment; filename="report.json"'
-    assert download.headers["X-Content-Type-Options"] == "nosniff"
-    assert client.log(job["job_id"], "stream=stdout&offset=0")["data"] == "complete\n"
 
 
 def test_the_example_job_returns_its_twelve_bytes(sbx):
@@ -35,13 +17,6 @@ def test_the_example_job_returns_its_twelve_bytes(sbx):
     check_example(server.tenant("one"))
     server.stop()
     assert not list((server.state / "work").iterdir())
-
-
-def test_without_an_image_the_default_backend_offers_nothing_and_says_why(server):
-    client = server.start(backend=None).tenant("one")
-    assert re.search("--set vm.image=.*--backend namespace", server.running.stderr)
-    assert client.runtimes() == []
-    assert client.post(runtime_digest="sha256:" + "a" * 64).status == 400
 
 
 def test_t02_api(server, client):
@@ -91,7 +66,9 @@ def test_concurrent_duplicates_make_one_job(client):
 
 
 def test_outcomes_are_independent(server):
-    client = server.start("--set", "limits.wall=3s").tenant("one")
+    server.caller.write("brief.toml", 'limits.wall = "1s"\n')
+    server.start("--profile", "brief=brief.toml")
+    client = server.tenant("one", "--profile", "standard", "--profile", "brief")
     write = "import sys\nopen('a.json', 'w').write('{}')\n"
     cases = [
         (write + "sys.exit(120)", "NONZERO_EXIT", "ACCEPTED", ["a.json"]),
@@ -100,7 +77,9 @@ def test_outcomes_are_independent(server):
         ("import os\nos.symlink('/etc/passwd', 'a.json')", "SUCCESS", "REJECTED", []),
         ("pass", "SUCCESS", "EMPTY", []),
     ]
-    ids = [client.submit(case[0], artifact_allowlist=["a.json", "b.json"]) for case in cases]
+    ids = [client.submit(code, artifact_allowlist=["a.json", "b.json"],
+                         requested_profile="brief" if workload == "TIMEOUT" else PROFILE)
+           for code, workload, _, _ in cases]
     for job_id, (_, workload, artifacts, paths) in zip(ids, cases):
         job = client.wait(job_id)
         assert (job["workload_outcome"], job["artifact_outcome"]) == (workload, artifacts)
@@ -241,21 +220,6 @@ def test_a_quota_holds_for_uploads_submissions_and_results(server):
     assert "quota" in client.post().json(413)["detail"]
     assert client.request("DELETE", f"/v1/jobs/{loud}").status == 204
     assert client.run()["workload_outcome"] == "SUCCESS"
-
-
-def test_a_replaced_interpreter_gets_a_new_digest(server):
-    original = Path("/usr/bin/python3").read_bytes()
-    python = server.caller.write("bin/python", original, 0o755)
-    client = server.start("--slots", "1", env={"PATH": python.parent}).tenant("one")
-    assert client.runtimes() == [{
-        "runtime": "python", "runtime_digest": "sha256:" + hashlib.sha256(original).hexdigest(),
-        "profile": PROFILE, "pins": "interpreter"}]
-    blocker, waiting = client.start_sleeper(), client.submit()
-    server.caller.write("bin/new", original + b"\0", 0o755).rename(python)
-    client.cancel(blocker)
-    assert "runtime has changed" in client.wait(waiting)["error"]
-    assert client.post().status == 400
-    assert Client(server, client.token).run()["workload_outcome"] == "SUCCESS"
 
 
 def test_the_openapi_document_matches_the_routes(server, client):

@@ -22,7 +22,8 @@ Catalog::Catalog(const SandboxTool& tool, const Workspace& workspace,
                  const std::map<std::string, std::string>& profiles)
     : tool_(tool), workspace_(workspace) {
   for (const auto& [name, source] : profiles) {
-    profiles_.push_back({name, source, parse_profile(tool.show_profile(source), image_key())});
+    const char* image_table = in_vm() ? "vm" : "runtime";
+    profiles_.push_back({name, source, parse_profile(tool.show_profile(source), image_table)});
   }
 }
 
@@ -47,7 +48,7 @@ std::optional<Runtime> Catalog::runtime(const ServedProfile& profile, const std:
   const bool host = on_host(profile);
   const std::string digest = host ? interpreter(profile, name).digest : image_digest(profile);
   if (digest.empty()) return std::nullopt;
-  const char* image = tool_.backend() == "vm" ? "vm-image" : "root-image";
+  const char* image = in_vm() ? "vm-image" : "root-image";
   return Runtime{name, digest, profile.name, host ? "interpreter" : image};
 }
 
@@ -58,17 +59,28 @@ void Catalog::announce() {
         log("{} offers {}: {} {}", served.name, name, offered->pins, offered->digest);
       }
     }
-    if (on_host(served) || !image_digest(served).empty()) continue;
-    log("{} offers no runtime, because {} names no usable image. Give one with --set {}=IMAGE{}",
-        served.name, image_key(), image_key(),
-        tool_.backend() == "vm" ? ", or accept a shared kernel with --backend namespace" : "");
+    if (on_host(served)) continue;
+    if (!image_digest(served).empty()) {
+      try_out(served, kRuntimeNames.front());
+    } else if (in_vm()) {
+      log("{} offers no runtime. Add --set vm.image=DIRECTORY@sha256:DIGEST, as "
+          "scripts/build-vm-image prints it, or accept a shared kernel with --backend namespace",
+          served.name);
+    } else {
+      log("{} offers no runtime: its runtime.image is unknown or revoked; see `sbx-exec image "
+          "list`",
+          served.name);
+    }
   }
 }
 
 std::optional<Pin> Catalog::pin(const ServedProfile& profile, const Submission& job) {
+  if (in_vm()) {
+    if (image_digest(profile) != job.runtime_digest) return std::nullopt;
+    return Pin{.settings = {"vm.image=" + profile.facts.image}};
+  }
   // The image's name may have moved on since. sbx-exec itself refuses a digest that is revoked.
-  if (!on_host(profile))
-    return Pin{.settings = {formatted("{}={}", image_key(), job.runtime_digest)}};
+  if (!on_host(profile)) return Pin{.settings = {"runtime.image=" + job.runtime_digest}};
   const Interpreter current = interpreter(profile, job.runtime);
   if (current.digest != job.runtime_digest) return std::nullopt;
   return Pin{.executable = current.path};
@@ -79,17 +91,12 @@ void Catalog::forget_interpreter(const std::string& name) {
   interpreters_.erase(name);
 }
 
-bool Catalog::on_host(const ServedProfile& profile) const {
-  return tool_.backend() != "vm" && profile.facts.image.empty();
-}
-
-std::string Catalog::image_key() const {
-  return tool_.backend() == "vm" ? "vm.image" : "runtime.image";
-}
-
 std::string Catalog::image_digest(const ServedProfile& profile) const {
   const std::string& wanted = profile.facts.image;
-  if (wanted.empty()) return "";
+  if (in_vm()) {  // DIRECTORY@DIGEST, which sbx-exec verifies at each launch
+    const std::string digest = wanted.substr(wanted.rfind('@') + 1);
+    return is_digest(digest) ? digest : "";
+  }
   for (const PinnedObject& image : parse_pinned_objects(tool_.ask({"image", "list", "--json"}))) {
     if (image.reference == wanted || std::ranges::count(image.names, wanted) > 0) {
       return image.revoked ? "" : image.reference;
@@ -104,12 +111,14 @@ Catalog::Interpreter Catalog::interpreter(const ServedProfile& profile, const st
     const Interpreter& known = entry->second;
     if (known.path.empty() || is_unchanged(known.path, known.status)) return known;
   }
-  return interpreters_[name] = find_interpreter(profile, name);
+  const std::string path = try_out(profile, name);
+  const Fd file = try_open(AT_FDCWD, path, O_RDONLY);
+  if (!file) return interpreters_[name] = {};
+  return interpreters_[name] = {path, status_of(file.get()),
+                                "sha256:" + sha256_of_file(file.get())};
 }
 
-// Only sbx-exec knows which file a command stands for, and a trial run also shows that it works.
-Catalog::Interpreter Catalog::find_interpreter(const ServedProfile& profile,
-                                               const std::string& name) const {
+std::string Catalog::try_out(const ServedProfile& profile, const std::string& name) const {
   const std::string trial = random_id("trial-");
   workspace_.create(trial);
   const RunOrder order{.profile = profile.source,
@@ -120,11 +129,7 @@ Catalog::Interpreter Catalog::find_interpreter(const ServedProfile& profile,
   const std::optional<std::string> report = try_read_file(AT_FDCWD, order.report);
   workspace_.remove(trial);
   if (finished.code != 0) log("a trial run of {} failed: {}", name, finished.errors);
-
-  const std::string path = report ? parse_report(*report).executable : "";
-  const Fd file = try_open(AT_FDCWD, path, O_RDONLY);
-  if (!file) return {};
-  return {path, status_of(file.get()), "sha256:" + sha256_of_file(file.get())};
+  return report ? parse_report(*report).executable : "";
 }
 
 }  // namespace sbx::serve

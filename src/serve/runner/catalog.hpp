@@ -65,12 +65,15 @@ class Catalog {
     FileStatus status{};
     std::string digest;
   };
-  [[nodiscard]] bool on_host(const ServedProfile& profile) const;
-  [[nodiscard]] std::string image_key() const;
+  [[nodiscard]] bool in_vm() const { return tool_.backend() == "vm"; }
+  [[nodiscard]] bool on_host(const ServedProfile& profile) const {
+    return !in_vm() && profile.facts.image.empty();
+  }
   [[nodiscard]] std::string image_digest(const ServedProfile& profile) const;
   Interpreter interpreter(const ServedProfile& profile, const std::string& name);
-  [[nodiscard]] Interpreter find_interpreter(const ServedProfile& profile,
-                                             const std::string& name) const;
+  // A trial run, whose failure is logged. Returns the file that the command stands for, which only
+  // sbx-exec can tell.
+  std::string try_out(const ServedProfile& profile, const std::string& name) const;
 
   const SandboxTool& tool_;
   const Workspace& workspace_;

@@ -3,17 +3,11 @@
 #include <nlohmann/json.hpp>
 
 #include "base/failure.hpp"
-#include "base/text.hpp"
 
 namespace sbx::serve {
 namespace {
 
 using nlohmann::json;
-
-// Null also when it is absent.
-json optional_member(const json& object, std::string_view name) {
-  return object.is_object() ? object.value(std::string(name), json()) : json();
-}
 
 std::string text_or_empty(const json& value) {
   return value.is_null() ? "" : value.get<std::string>();
@@ -62,15 +56,13 @@ RunReport parse_report(std::string_view text) {
   return parsed;
 }
 
-ProfileFacts parse_profile(std::string_view text, std::string_view image_key) {
+ProfileFacts parse_profile(std::string_view text, const char* image_table) {
   const json profile = json::parse(text);
-  const std::vector<std::string_view> path = split(image_key, '.');
   const double deadline = profile.at("lifecycle").at("deadline");
-  return {
-      .max_input = profile.at("input").at("max_size"),
-      .max_depth = profile.at("export").at("max_depth"),
-      .deadline = static_cast<Milliseconds>(deadline * 1000),
-      .image = text_or_empty(optional_member(optional_member(profile, path.at(0)), path.at(1)))};
+  return {.max_input = profile.at("input").at("max_size"),
+          .max_depth = profile.at("export").at("max_depth"),
+          .deadline = static_cast<Milliseconds>(deadline * 1000),
+          .image = profile.value(image_table, json::object()).value("image", "")};
 }
 
 std::vector<PinnedObject> parse_pinned_objects(std::string_view text) {

@@ -25,7 +25,8 @@ struct ProfileFacts {
   Milliseconds deadline = 0;
   std::string image;  // as the profile spells it; empty for none
 };
-ProfileFacts parse_profile(std::string_view text, std::string_view image_key);
+// `image_table` is "vm" or "runtime".
+ProfileFacts parse_profile(std::string_view text, const char* image_table);
 
 // A bundle or an image.
 struct PinnedObject {
