@@ -40,7 +40,7 @@ bool is_delegated(const std::string& cgroup) {
   if (!may_write(std::string(parent_of(cgroup)) + "/cgroup.procs")) return true;
   const std::optional<std::string> socket = systemd_socket();
   try {
-    return socket && own_unit_is_delegated(*socket, now() + kSystemdPatience);
+    return socket && own_unit_is_delegated(*socket, cgroup, now() + kSystemdPatience);
   } catch (const Failure&) {
     return false;
   }

@@ -164,11 +164,16 @@ std::optional<std::string> systemd_socket() {
   return path;
 }
 
-bool own_unit_is_delegated(const std::string& socket, Nanoseconds deadline) {
+bool own_unit_is_delegated(const std::string& socket, const std::string& cgroup,
+                           Nanoseconds deadline) {
+  // Scopes hold no further units, so any in the path is ours.
+  const bool scope = (cgroup + "/").find(".scope/") != std::string::npos;
+  const std::string interface =
+      formatted("org.freedesktop.systemd1.{}", scope ? "Scope" : "Service");
   BusConnection systemd(socket, deadline);
   systemd.send(bus_call(
       {"/org/freedesktop/systemd1/unit/self", "org.freedesktop.DBus.Properties", "Get", "ss"},
-      BusWriter().text(/*any interface*/ "").text("Delegate")));
+      BusWriter().text(interface).text("Delegate")));
   for (;;) {
     const BusMessage message = systemd.receive_message();
     if (message.type == kBusReply) return message.body == BusWriter().type("b").number(1).bytes();

@@ -16,8 +16,9 @@ namespace sbx {
 // The socket of the caller's manager, if one runs: the system's for root, else the user's.
 std::optional<std::string> systemd_socket();
 
-// Whether the unit that this process runs in has Delegate= set.
-bool own_unit_is_delegated(const std::string& socket, Nanoseconds deadline);
+// Whether the unit that this process runs in, at `cgroup`, has Delegate= set.
+bool own_unit_is_delegated(const std::string& socket, const std::string& cgroup,
+                           Nanoseconds deadline);
 
 // Returns once systemd is done with the request, whether or not `member` got there: check that.
 // The scope ends by itself when its last process does.

@@ -67,10 +67,9 @@ def image_of(root):
 def payload_files():
     """(path here, path in the guest)"""
     yield REPO / "tests/guest/guest-lane.service", "etc/systemd/system/guest-lane.service"
-    for name in ("pytest.ini", "examples", "profiles", "scripts", "tests/guest",
-                 "tests/integration", "packaging", "src/serve/api/openapi.json",
-                 "src/selftest/ledger.toml", "README.md"):
-        yield REPO / name, f"{CHECKOUT}/{name}"
+    for path in REPO.iterdir():
+        if not path.name.startswith((".", "build")):
+            yield path, f"{CHECKOUT}/{path.name}"
     for pattern in BUILT:
         for path in BUILD.glob(pattern):
             yield path, f"{CHECKOUT}/build/{path.relative_to(BUILD)}"

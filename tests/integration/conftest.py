@@ -103,8 +103,15 @@ def shared():
     return harness.shared_path()
 
 
+def pytest_ignore_collect(collection_path):
+    """Emulation is slow, so a guest does not even import a file that has nothing for it."""
+    if host.GUEST_SESSION and collection_path.match("test_*.py"):
+        return "mark.guest" not in collection_path.read_text() or None
+    return None
+
+
 def pytest_collection_modifyitems(config, items):
-    """Emulation is slow, so a guest session runs only the tests that are marked for it."""
+    """A guest session runs only the tests that are marked for it."""
     if host.GUEST_SESSION is None:
         return
 

@@ -87,23 +87,41 @@ def test_a_user_gets_a_cgroup_that_holds_the_job_alone(sbx, way):
 
 
 @in_guest
+@pytest.mark.guest
+def test_a_delegated_service_is_used_as_it_is(sbx):
+    checks = sbx.run("doctor", "--json", wrapper=[
+        "systemd-run", "--user", "--pipe", "--quiet", "--property=Delegate=yes",
+        f"--setenv=SBX_STATE_DIR={sbx.state}"]).expect().json()["checks"]
+    assert "in the caller's delegated cgroup" in checks[-1]["detail"]
+
+
+def expect_fixtures_to_pass(sbx, names, *options):
+    """Returns what enforced them."""
+    # An emulated job is charged for the time that the host takes from it, which can end a control.
+    for _ in range(3):
+        results = sbx.run("selftest", "--json", *options, *names, timeout=120).json()
+        others = [check for check in results["checks"] if check["status"] != "PASS"]
+        assert len(results["checks"]) == len(names)
+        names = [check["id"] for check in others]
+        if {check["status"] for check in others} != {"TEST_SETUP_FAILURE"}:
+            break
+    assert not others
+    return results["host"]["enforcement"]
+
+
+@in_guest
 @pytest.mark.guest("login", "root")
 def test_the_limit_fixtures_pass_under_version_2(sbx):
-    names = ["S6a", "S6b", "S6c", "S13b", "A3a"]
-    results = sbx.run("selftest", "--json", *names, timeout=120).json()
-    assert results["host"]["enforcement"]["cpu_time"] == "cgroup2"
-    assert {check["id"]: check["cause"] or check["status"]
-            for check in results["checks"]} == dict.fromkeys(names, "PASS")
+    enforcement = expect_fixtures_to_pass(sbx, ["S6a", "S6b", "S6c", "S13b", "A3a"])
+    assert enforcement["cpu_time"] == "cgroup2"
 
 
 @in_guest
 @pytest.mark.guest
 def test_the_monitor_sees_through_the_hat(sbx):
-    results = sbx.run("selftest", "--json", "--set", "limits.enforcement=monitor", "S6b", "A3a",
-                      timeout=120).json()
-    enforcement = results["host"]["enforcement"]
+    enforcement = expect_fixtures_to_pass(sbx, ["S6b", "A3a"], "--set",
+                                          "limits.enforcement=monitor")
     assert (enforcement["memory"], enforcement["apparmor"]) == ("monitor", "sbx-exec//job")
-    assert [check["cause"] or check["status"] for check in results["checks"]] == ["PASS"] * 2
 
 
 @in_guest
@@ -170,9 +188,9 @@ def test_a_named_cgroup_that_cannot_be_used_says_why(sbx, wrapper, cause):
 @in_guest
 @pytest.mark.guest("root")
 def test_swap_gives_roots_job_no_more_memory(sbx):
-    swap = sbx.work / "swap"
-    sbx.outside("sh", "-ec", "umask 077; fallocate -l 128M swap; /sbin/mkswap swap; "
-                "/sbin/swapon swap").expect()
+    swap = "/var/tmp/swap"  # /tmp may be a tmpfs
+    sbx.outside("sh", "-ec", "umask 077; fallocate -l 128M $0; /sbin/mkswap $0; /sbin/swapon $0",
+                swap).expect()
     try:
         expect_limits_in(sbx, r"sbx-.*\.scope")
     finally:
