@@ -225,8 +225,8 @@ once and has 2 seconds; then every process is killed. After the cleanup,
 *sbx-exec* dies of the same signal, so that shells and make stop. A signal that
 comes after delivery has begun is too late. Under *nohup*(1), SIGHUP is ignored.
 
-If *sbx-exec* is killed, the job dies with it. If it is suspended, the job runs
-on under all its limits. If the reader of its output stalls, up to 32 MiB waits
+If *sbx-exec* is killed, the job dies with it. If it is suspended, every limit
+still holds, and the job waits only at a full pipe or a denied call. If the reader of its output stalls, up to 32 MiB waits
 for it until after the cleanup; if the reader leaves, the output is discarded.
 
 # EXIT STATUS
@@ -301,7 +301,9 @@ Function not implemented (ENOSYS)
 	these calls; seccomp.allow lifts that.
 
 No module named ...
-	Packages in ~/.local are not mounted. Use a venv's python, or *--bundle*.
+	Packages in ~/.local are not mounted. Use a venv's python, or *--bundle*. A
+	venv comes along only if its python is _COMMAND_: behind *sh -c* or *env*,
+	add it with *--ro* and call its python by its absolute path.
 
 No such file or directory, for /proc/meminfo or /proc/cpuinfo
 	*--set filesystem.proc=machine*.

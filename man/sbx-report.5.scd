@@ -118,6 +118,7 @@ appear as U+FFFD. The JSON Schema is installed as sbx-report.schema.json.
 
 *ignored*
 	The first few unlisted paths that export.unlisted = "ignore" left behind.
+	A directory ends in /.
 
 *logs*
 	For *stdout* and *stderr*, the *bytes* that were passed on, and whether the
@@ -128,7 +129,8 @@ appear as U+FFFD. The JSON Schema is installed as sbx-report.schema.json.
 *usage*
 	*wall_ms*, *cpu_ms*, *peak_memory_bytes* and *peak_tasks* of the whole tree.
 	Under the monitor the peaks are sampled, and the memory is at least the
-	resident size of the largest process.
+	resident size of the largest process. They are sampled with a cgroup too, on
+	kernels before 6.1.
 
 *enforcement*
 	What was read back, never what was intended. If the job was never confined,

@@ -60,7 +60,8 @@ std::string what_was_delivered(const Run& run) {
 std::string what_was_left_behind(const ExportVerdict& verdict) {
   std::vector<std::string> named;
   for (const std::string& path : verdict.ignored) {
-    if (named.size() < kMostNamed) named.push_back(shell_word(path));
+    if (named.size() < kMostNamed)
+      named.push_back(shell_word(path.ends_with('/') ? path + "**" : path));
   }
   const std::uint64_t others = verdict.ignored_count - named.size();
   return formatted("left behind {}{} (keep one with --export)", join(named, ", "),

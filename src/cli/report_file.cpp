@@ -1,8 +1,11 @@
 #include "cli/report_file.hpp"
 
+#include <algorithm>
+
 #include "base/failure.hpp"
 #include "base/files.hpp"
 #include "base/text.hpp"
+#include "policy/paths.hpp"
 #include "state/temporaries.hpp"
 
 namespace sbx {
@@ -10,6 +13,10 @@ namespace {
 
 std::string directory_of_report(const std::string& path) {
   return parent_of(path).empty() ? "." : std::string(parent_of(path));
+}
+
+bool lies_in_destination(const std::string& path, const std::string& destination) {
+  return absolute_path(directory_of_report(path)) == absolute_path(destination);
 }
 
 [[noreturn]] void fail_report(const std::string& path, int error_number) {
@@ -26,11 +33,28 @@ bool is_report_stream(const std::string& path) {
   return status && !S_ISREG(status->st_mode) && !S_ISDIR(status->st_mode);
 }
 
-void check_report_path(const std::string& path) {
+void check_report_path(const std::string& path, const std::string& destination) {
   if (is_report_stream(path)) return;
   const auto status = try_status(AT_FDCWD, path);
   if (path.ends_with('/') || (status && S_ISDIR(status->st_mode))) fail_report(path, EISDIR);
-  if (access((directory_of_report(path) + "/").c_str(), W_OK | X_OK) < 0) fail_report(path, errno);
+  const std::string directory = directory_of_report(path);
+  if (access((directory + "/").c_str(), W_OK | X_OK) == 0) return;
+  const int error_number = errno;
+  if (error_number != ENOENT || !lies_in_destination(path, destination))
+    fail_report(path, error_number);
+}
+
+void prepare_report_path(const std::string& path, const std::string& destination) {
+  if (lies_in_destination(path, destination)) make_directories(AT_FDCWD, destination, 0777);
+}
+
+bool report_would_destroy(const std::string& path, const Plan& plan) {
+  const auto target = try_real_path(path);
+  if (!target || is_report_stream(path)) return false;
+  const bool is_used = std::ranges::count(plan.inputs, *target, &Input::source) > 0 ||
+                       std::ranges::count(plan.protected_files, *target) > 0;
+  return is_used &&
+         try_read_file(AT_FDCWD, path, 64).value_or("").find("sbx.report.") == std::string::npos;
 }
 
 void write_report_stream(const std::string& path, std::string_view text) {

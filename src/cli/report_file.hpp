@@ -5,10 +5,17 @@
 #include <string>
 #include <string_view>
 
+#include "protocol/plan.hpp"
+
 namespace sbx {
 
 // Throws if the report could not be written. It creates nothing.
-void check_report_path(const std::string& path);
+void check_report_path(const std::string& path, const std::string& destination);
+// Creates the destination, if the report goes there.
+void prepare_report_path(const std::string& path, const std::string& destination);
+
+// Whether it is an input or the profile, and not just the last run's report.
+bool report_would_destroy(const std::string& path, const Plan& plan);
 
 // A device, a pipe or a descriptor such as /dev/stdout: it is written in place, and may stall.
 bool is_report_stream(const std::string& path);

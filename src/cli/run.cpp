@@ -30,10 +30,15 @@ void lift_limits_for_test(Limits& limits) {
 bool plan_run(const std::vector<std::string>& arguments, Run& run) {
   try {
     parse_run_arguments(arguments, run.request);
-    if (!run.request.report.empty()) check_report_path(run.request.report);
+    std::string& report = run.request.report;
+    if (!report.empty()) check_report_path(report, run.request.destination);
     run.profile = load_profile(run.request);
     run.runtime.pin(run.profile->runtime, run.result.attempt_id);
     run.planned = make_plan(*run.profile, run.request, state_directory_path(), run.runtime.trees());
+    if (!report.empty() && report_would_destroy(report, run.planned->plan)) {
+      fail("--report {} would replace an input or the profile; choose another name",
+           escaped(std::exchange(report, "")));
+    }
     if (hooks::weakened("limits")) lift_limits_for_test(run.planned->plan.limits);
     return true;
   } catch (const std::exception& failure) {
@@ -80,6 +85,7 @@ void require_output_written(Console& console) {
 }
 
 void save_report(const Run& run, std::optional<Attempt>& attempt) {
+  prepare_report_path(run.request.report, run.request.destination);
   write_report_file(run.request.report, report_text(run), run.result.attempt_id,
                     [&](const std::string& directory) {
                       try {

@@ -21,6 +21,9 @@ bool ends_with_name(std::string_view text) {
   while (!text.empty() && (is_decimal_digit(text.back()) || text.back() == '.')) {
     text.remove_suffix(1);
   }
+  for (const std::string_view sign : {"€", "£", "¥", "₹", "°"}) {
+    if (text.ends_with(sign)) return false;
+  }
   return !text.empty() && is_name_letter(text.back());
 }
 
@@ -41,6 +44,17 @@ bool ends_with_sheet(std::string_view text) {
 bool starts_with_item(std::string_view text) {
   return !text.empty() && (is_name_letter(text[0]) || is_decimal_digit(text[0]) || text[0] == '$' ||
                            text[0] == '\'');
+}
+
+// "@bob thanks!See you": a word that follows another, and then no digit, $ or : as a cell would
+// have.
+bool is_exclamation(std::string_view before, std::string_view after) {
+  const auto word_start = std::find_if_not(before.rbegin(), before.rend(), is_name_part);
+  const std::string_view earlier = before.substr(0, before.rend() - word_start);
+  const bool follows_word = word_start != before.rbegin() && earlier.size() > 2 &&
+                            earlier.back() == ' ' && is_name_part(earlier[earlier.size() - 2]);
+  const auto word_end = std::ranges::find_if_not(after, is_name_letter);
+  return follows_word && (word_end == after.end() || *word_end == ' ' || *word_end == '!');
 }
 
 bool starts_with_bare_topic(std::string_view text) {
@@ -92,7 +106,10 @@ bool FormulaJudge::goes_on_as_formula(std::string_view text) {
           (text.substr(0, at).ends_with('\'') || starts_with_item(text.substr(at + 1)))) {
         return true;
       }
-      if (any && ends_with_sheet(text.substr(0, at)) && starts_with_item(text.substr(at + 1))) {
+      const std::string_view before = text.substr(0, at);
+      const std::string_view after = text.substr(at + 1);
+      if (any && ends_with_sheet(before) && starts_with_item(after) &&
+          !is_exclamation(before, after)) {
         return true;
       }
     }

@@ -22,7 +22,8 @@ Finding kind_flaw(const FileStatus& status) {
     return Flaw{Reason::kSymlink, "a symbolic link is never exported; write a copy instead"};
   }
   if (S_ISDIR(status.st_mode)) {
-    return Flaw{Reason::kDirectory, "no path in export.allow leads through this directory"};
+    return Flaw{Reason::kDirectory,
+                "no path in export.allow leads through it; for its files, --export 'DIRECTORY/**'"};
   }
   if (status.st_nlink > 1) {
     return Flaw{Reason::kHardlink, "it has several names; write a copy instead"};
@@ -118,7 +119,7 @@ class Survey {
 
   void refuse(const std::string& path, bool listed, const Flaw& flaw) {
     if (!listed && rules_.unlisted == ExportRules::Unlisted::kIgnore) {
-      records_.ignore(path);
+      records_.ignore(flaw.reason == Reason::kDirectory ? path + "/" : path);
     } else {
       records_.reject(path, flaw.reason, flaw.detail);
     }

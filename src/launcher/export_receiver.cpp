@@ -6,6 +6,7 @@
 
 #include "base/failure.hpp"
 #include "base/files.hpp"
+#include "base/glob.hpp"
 #include "base/text.hpp"
 #include "protocol/fields.hpp"
 
@@ -28,7 +29,9 @@ void add_missing_files(ExportVerdict& verdict, const ExportRules& rules) {
         std::ranges::none_of(verdict.rejected, is_it)) {
       add_rejection(
           verdict, required, Reason::kMissing,
-          "the job did not write it in its working directory, and export.require names it");
+          is_glob(required) || matches_any(rules.allow, required)
+              ? "the job did not write it in its working directory, and export.require names it"
+              : "export.require names it, though export.allow does not; set both");
     }
   }
 }

@@ -69,10 +69,10 @@ void InputRelay::relay() {
   const long size = offer();
   if (size > 0) offered_ = size;
   if (size > 0 || (size < 0 && errno == EINTR)) return;
-  // No room, though all that we offered was read: the job has written into its own input.
-  int unread = 0;
-  const bool stuffed = ioctl(pipe_.read_end.get(), FIONREAD, &unread) == 0 && unread > 0;
-  if (size == 0 || errno != EAGAIN || stuffed) pipe_.write_end.reset();
+  // EAGAIN means an empty source, or no room because the job has written into its own input.
+  const bool failed = size == 0 || errno != EAGAIN;
+  pollfd room{.fd = pipe_.write_end.get(), .events = POLLOUT};
+  if (failed || poll(&room, 1, 0) == 0) pipe_.write_end.reset();
 }
 
 void InputRelay::settle() {

@@ -9,6 +9,7 @@
 #include "sandbox/init.hpp"
 #include "sandbox/landlock.hpp"
 #include "sandbox/mounts.hpp"
+#include "sandbox/rlimits.hpp"
 
 namespace sbx {
 namespace {
@@ -129,6 +130,8 @@ Received await_message(const Sandbox& sandbox, MessageType type, Nanoseconds dea
 
 bool start_sandbox(AttemptContext& context, Sandbox& sandbox) {
   const Nanoseconds deadline = context.deadline_for(context.plan.budgets.setup);
+  // Sending a descriptor fails when the user has more in flight than this, other jobs' included.
+  cap_resource(RLIMIT_NOFILE, RLIM_INFINITY);
   Fd parcel;
   if (!context.plan.inputs.empty()) {
     parcel = Fd(check(memfd_create("inputs", MFD_CLOEXEC), "create a buffer for the inputs"));

@@ -26,15 +26,21 @@ struct EnvCommand {
   bool plain = true;  // env would do nothing but search PATH
 };
 
-EnvCommand parse_env_line(std::string_view line) {
+// The program is mounted, so it must be the very word that env will run, and not an option's value.
+EnvCommand parse_env_line(const std::string& script, std::string_view line) {
   if (!line.starts_with("-S")) return {{std::string(line)}, true};
-  EnvCommand command{.plain = line.find_first_of("\"'\\$#\t") == std::string_view::npos};
-  bool is_option_value = false;
+  constexpr std::string_view kSpecial = "\"'\\$#\t\v\f\r";
+  EnvCommand command{.plain = line.find_first_of(kSpecial) == std::string_view::npos};
   for (const std::string_view word : split(line.substr(2), ' ')) {
-    const bool is_for_env = word.starts_with('-') || word.find('=') != std::string_view::npos;
-    if (command.words.empty() && (is_for_env || is_option_value)) {
+    const bool is_option = word.starts_with('-');
+    if (command.words.empty() &&
+        ((is_option && word != "-i") || word.find_first_of(kSpecial) < word.size())) {
+      refuse_execution(script,
+                       "its #! line gives env more than -i and plain NAME=VALUE words; put its "
+                       "interpreter in front");
+    }
+    if (command.words.empty() && (is_option || word.find('=') != std::string_view::npos)) {
       command.plain = false;
-      is_option_value = word == "-u" || word == "-C";
     } else {
       command.words.emplace_back(word);
     }
@@ -128,7 +134,7 @@ class LaunchPlanner {
     std::vector<std::string> words{line.interpreter};
     if (!line.argument.empty()) words.push_back(line.argument);
     if (base_name(line.interpreter) == "env" && !line.argument.empty()) {
-      const EnvCommand command = parse_env_line(line.argument);
+      const EnvCommand command = parse_env_line(script, line.argument);
       if (command.plain && !command.words.empty()) {
         launch_.programs.push_back(line.interpreter);  // for when the script starts itself again
         words = command.words;

@@ -121,6 +121,7 @@ void InputChooser::add_argument(const std::string& argument) {
   }
   const auto source = try_real_path(argument);
   if (!source) refuse_missing_input(argument, errno);
+  if (is_shown_instead(*source, *status)) return note_unstaged(argument);
   if (!is_within(*source, caller())) {
     fail(
         "{} leads through a link to {}, outside the working directory; to copy it all the same, "
@@ -128,6 +129,11 @@ void InputChooser::add_argument(const std::string& argument) {
         escaped(argument), escaped(*source), option_that_stages(argument, *name));
   }
   add_file(*name, *source, *status);
+}
+
+// Too large to copy, and shared with --ro, as the refusal of such an input advises.
+bool InputChooser::is_shown_instead(const std::string& source, const FileStatus& status) const {
+  return static_cast<std::uint64_t>(status.st_size) > rules_.max_size && root_.shows(source);
 }
 
 void InputChooser::add_matches() {
@@ -193,7 +199,7 @@ void InputChooser::visit(Walk& walk, const std::string& path, const std::string&
     if (!walk.by_glob || may_lead_to_match(name)) descend(walk, source, name);
   } else if (!S_ISREG(status->st_mode)) {
     note_skipped(escaped(name) + " was skipped: it is not a regular file");
-  } else if (!walk.by_glob || matches(name)) {
+  } else if (!walk.by_glob || (matches(name) && !is_shown_instead(source, *status))) {
     add_file(name, source, *status);
   }
 }

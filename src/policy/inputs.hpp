@@ -42,6 +42,7 @@ class InputChooser {
   void visit(Walk& walk, const std::string& path, const std::string& name);
   void note_unstaged(const std::string& path);
   void note_skipped(std::string hint);
+  [[nodiscard]] bool is_shown_instead(const std::string& source, const FileStatus& status) const;
   [[nodiscard]] bool matches(const std::string& name) const;
   [[nodiscard]] bool may_lead_to_match(const std::string& name) const;
 

@@ -1,6 +1,7 @@
 #include "policy/installation.hpp"
 
 #include <algorithm>
+#include <array>
 
 #include "base/failure.hpp"
 #include "base/files.hpp"
@@ -41,7 +42,11 @@ bool is_library_of(std::string_view interpreter, const std::string& directory,
     return (stem == "python" || stem == "pypy") &&
            path_exists(child_path(directory, entry) + "/os.py");
   }
-  return stem == family;
+  // Only for these, or any project with bin/NAME and lib/NAME would pass for an installation.
+  constexpr auto kOthers =
+      std::to_array<std::string_view>({"ruby", "perl", "php", "lua", "R", "julia"});
+  return stem == family && std::ranges::count(kOthers, family) > 0 &&
+         path_exists(child_path(directory, entry) + "/.");
 }
 
 bool holds_own_library(const std::string& prefix, std::string_view interpreter) {
@@ -71,6 +76,8 @@ std::optional<std::string> venv_home(std::string_view config) {
 }
 
 bool is_shared_part(const std::string& prefix, const std::string& name) {
+  const bool may_be_personal = name == "share" || name == "etc";
+  if (may_be_personal && prefix == try_real_path(caller_home())) return false;
   if (name == "share") {  // in ~/.local, it holds the data of all the user's applications
     const std::string data_home = caller_variable("XDG_DATA_HOME");
     const auto share = try_real_path(prefix + "/share");

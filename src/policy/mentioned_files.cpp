@@ -1,7 +1,9 @@
 #include "policy/mentioned_files.hpp"
 
 #include <algorithm>
+#include <array>
 #include <set>
+#include <span>
 
 #include "base/files.hpp"
 #include "base/format.hpp"
@@ -59,6 +61,42 @@ std::string command_text(const Plan& plan) {
   return text;
 }
 
+bool seems_to_write(std::string_view line) {
+  constexpr auto kSigns =
+      std::to_array<std::string_view>({".to_", "save", "write", "'w", "\"w", "> "});
+  return std::ranges::any_of(kSigns, [&](auto sign) { return line.find(sign) < line.size(); });
+}
+
+// The result of an earlier run outside is an input now, and so a read-only link.
+std::vector<std::string> rewritten_input_hints(const Plan& plan, std::string_view text) {
+  std::vector<std::string> hints;
+  for (const std::string_view line : split(text, '\n')) {
+    const bool writes = seems_to_write(line);
+    for (const Input& input :
+         std::span(plan.inputs).first(std::min(plan.inputs.size(), kMostNeighbours))) {
+      if (writes != input.linked || !has_word(line, input.name) ||
+          has_word(line, "/in/" + input.name))
+        continue;
+      if (hints.size() == kMostMentions) return hints;
+      hints.push_back(
+          writes
+              ? formatted(
+                    "{0} is an input, so it is read-only; if the job writes it, add --export {0}",
+                    shell_word(input.name))
+              : formatted(
+                    "{0} is exported, so it has no link; if the job reads it, call it /in/{0}",
+                    escaped(input.name)));
+    }
+  }
+  return hints;
+}
+
+bool is_bound(const Plan& plan, const std::string& path) {
+  return std::ranges::any_of(plan.root, [&](const RootEntry& entry) {
+    return entry.kind == RootEntry::Kind::kBind && entry.path == path;
+  });
+}
+
 }  // namespace
 
 std::vector<std::string> mentioned_file_hints(const Plan& plan) {
@@ -82,11 +120,14 @@ std::vector<std::string> mentioned_file_hints(const Plan& plan) {
     const auto status = try_status(directory.get(), name, AT_SYMLINK_NOFOLLOW);
     if (!status || S_ISLNK(status->st_mode)) continue;
     if (!mentions(text, name, S_ISDIR(status->st_mode))) continue;
-    hints.push_back(formatted("the job mentions {}, which is not in the sandbox; add --in {}",
-                              escaped(name), shell_word(name)));
+    const std::string host_path = try_real_path(name).value_or("");
+    hints.push_back(formatted("the job mentions {}, which is {}", escaped(name),
+                              is_bound(plan, host_path)
+                                  ? "in the sandbox only as " + shell_word(host_path)
+                                  : "not in the sandbox; add --in " + shell_word(name)));
     if (hints.size() == kMostMentions) break;
   }
-  return hints;
+  return hints.empty() ? rewritten_input_hints(plan, text) : hints;
 }
 
 }  // namespace sbx

@@ -113,7 +113,11 @@ ProfileSource find_profile(const std::string& reference) {
 ProfileSource find_base_profile(const std::string& reference, const ProfileSource& child) {
   if (!names_profile_file(reference)) return find_profile(reference);
   if (reference.starts_with('/')) return read_profile_file(reference);
-  return read_profile_file(child_path(parent_of(child.file), reference));
+  const std::string beside = child_path(parent_of(child.file), reference);
+  if (reference.find('/') == std::string::npos && !path_exists(beside)) {  // as -p NAME.toml
+    if (auto profile = try_named_profile(profile_name_of(reference))) return *profile;
+  }
+  return read_profile_file(beside);
 }
 
 std::vector<ProfileSource> named_profiles() {

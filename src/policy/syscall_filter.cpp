@@ -46,8 +46,9 @@ void allow_call(SyscallPolicy& policy, const std::string& name) {
 
 void deny_call(SyscallPolicy& policy, const std::string& name) {
   require_known_call(policy, "seccomp.deny", name);
-  if (name == "sendmsg")
-    fail("seccomp.deny: the sandbox needs `sendmsg` to start a job; remove it");
+  if (name == "sendmsg" || name == "prlimit64") {
+    fail("seccomp.deny: the sandbox needs `{}` to start a job; remove it", name);
+  }
   // What is absent stays absent: EPERM would stop libraries from falling back.
   if (const auto found = policy.rules.find(name);
       found != policy.rules.end() && found->second.action != "absent") {

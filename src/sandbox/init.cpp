@@ -94,6 +94,7 @@ void confine_init() {
   launcher.send(ready, {out_view.get()});
   gate.send(launcher.expect(MessageType::kRelease).message);
 
+  if (gate.receive()) fail("the job spoke out of turn");  // its end closes at exec
   hooks::reach("init.watch");
   launcher.send({.type = MessageType::kFinished, .finish = watchdog.watch(job, *meter)});
   _exit(0);

@@ -111,6 +111,8 @@ Message confine(const JobStart& start) {
     }
     confined.confinement.seccomp = !listener.empty();
     start.launcher.send(confined, listener);
+    // Only now: it also bounds the descriptors in flight, which count for all of the caller's runs.
+    cap_resource(RLIMIT_NOFILE, plan.limits.open_files);
 
     execve(plan.executable.c_str(), arguments.data(), environment.data());
     start.launcher.send({.type = MessageType::kFailed, .error_number = errno, .at_exec = true});

@@ -2,18 +2,35 @@
 #pragma once
 
 #include <cstdint>
-#include <optional>
+#include <map>
 #include <string_view>
 
 namespace sbx {
 
 // From /proc/PID/status. Cheap, and too high where pages are shared.
-std::uint64_t memory_at_most(std::string_view status);
+std::uint64_t private_memory_at_most(std::string_view status);
+std::uint64_t shared_memory_at_most(std::string_view status);
 
-// The process's share of each page, which takes a walk of its page tables. Empty if it is hidden.
-std::optional<std::uint64_t> memory_share(int proc, std::uint64_t pid, std::string_view status);
+// Adds up processes so that each page counts once. That takes a walk of their page tables.
+class MemoryCensus {
+ public:
+  // `shared_touched` is all the shared memory that processes were ever seen to touch.
+  explicit MemoryCensus(std::uint64_t shared_touched) : shared_touched_(shared_touched) {}
 
-// From /proc/PID/smaps: the share in shared mappings that no tmpfs accounts for.
-std::uint64_t anonymous_shared_memory(std::string_view smaps);
+  void add_process(int proc, std::uint64_t pid);
+  // From /proc/PID/smaps: the shared mappings that no tmpfs accounts for.
+  void add_mappings(std::string_view smaps);
+
+  [[nodiscard]] std::uint64_t total() const;
+
+ private:
+  std::uint64_t shared_touched_;
+  std::uint64_t own_ = 0;
+  std::uint64_t shared_resident_ = 0;
+  std::map<std::uint64_t, std::uint64_t> shared_sizes_;  // by inode
+};
+
+// Buffers are invisible, and a closed socket can still own one, so many sockets count as memory.
+std::uint64_t socket_memory(std::string_view sockstat);
 
 }  // namespace sbx

@@ -10,6 +10,7 @@
 #include "base/process_stat.hpp"
 #include "base/text.hpp"
 #include "sandbox/cpu_ledger.hpp"
+#include "sandbox/job_processes.hpp"
 #include "sandbox/meter.hpp"
 #include "sandbox/mounts.hpp"
 #include "sandbox/process_memory.hpp"
@@ -29,11 +30,6 @@ struct Sampled {
   std::string status;
   Nanoseconds cpu;
 };
-
-// Exact, and with the threads that have ended. The id is what clock_getcpuclockid(3) makes.
-Nanoseconds cpu_time_of(std::uint64_t pid) {
-  return read_clock(static_cast<clockid_t>(~static_cast<unsigned>(pid) << 3U | 2U));
-}
 
 rusage reaped_by_init() {
   rusage usage{};
@@ -92,15 +88,6 @@ class ProcessMonitor : public Meter {
            });
   }
 
-  [[nodiscard]] std::vector<std::uint64_t> job_pids() const {
-    std::vector<std::uint64_t> pids;
-    for (const DirectoryEntry& entry : list_directory(proc_.get())) {
-      if (const auto pid = leading_number(entry.name); pid > 1U) pids.push_back(*pid);
-    }
-    std::ranges::sort(pids);  // parents first: a child reaped meanwhile is then not counted twice
-    return pids;
-  }
-
   // When only the main thread has ended, its status shows no memory, though the others keep it.
   void read_status(Sampled& process) const {
     const auto holds_memory = [&](std::uint64_t thread) {
@@ -120,7 +107,7 @@ class ProcessMonitor : public Meter {
     processes_.clear();
     CpuLedger::Sample times = {{{1, 0}, {.children = cpu_time_in(reaped_by_init())}}};
     std::uint64_t tasks = 0;
-    const std::vector<std::uint64_t> pids = job_pids();
+    const std::vector<std::uint64_t> pids = job_pids(proc_.get());
     for (const std::uint64_t pid : pids) {
       const Nanoseconds cpu = cpu_time_of(pid);
       const auto stat = read_process_stat(proc_.get(), pid);
@@ -132,46 +119,47 @@ class ProcessMonitor : public Meter {
       read_status(processes_.back());
     }
     // A process born or gone while we looked has no clock in the list that would give it away.
-    settled_ = processes_.size() == pids.size() && job_pids() == pids;
+    settled_ = processes_.size() == pids.size() && job_pids(proc_.get()) == pids;
     reading_.cpu = ledger_.total_after(std::move(times));
     reading_.tasks = std::min(tasks, limits_.tasks);  // a sample is not one instant
     reading_.out_of_tasks = tasks >= limits_.tasks;
   }
 
-  [[nodiscard]] std::uint64_t shares() const {
-    std::uint64_t total = 0;
+  [[nodiscard]] std::uint64_t census() const {
+    MemoryCensus census(shared_touched_);
     for (const Sampled& process : processes_) {
       // Between vfork and exec, a child is its parent's memory.
       const bool borrowed =
           syscall(SYS_kcmp, process.memory_holder, process.parent, KCMP_VM, 0, 0) == 0;
-      if (borrowed) continue;
-      const auto share = memory_share(proc_.get(), process.memory_holder, process.status);
-      if (share) {
-        total += *share;
-      } else {  // hidden, or gone: the status of one that is gone no longer reads
-        const auto status =
-            try_read_file(proc_.get(), formatted("{}/status", process.memory_holder));
-        total += memory_at_most(status.value_or(""));
-      }
+      if (!borrowed) census.add_process(proc_.get(), process.memory_holder);
     }
-    return total;
+    return census.total();
+  }
+
+  void follow_shared_memory() {
+    std::map<std::uint64_t, std::uint64_t> resident;
+    for (const Sampled& process : processes_) {
+      const std::uint64_t bytes = resident[process.pid] = shared_memory_at_most(process.status);
+      shared_touched_ += bytes - std::min(bytes, shared_resident_[process.pid]);
+    }
+    shared_resident_ = std::move(resident);
   }
 
   // The exact count is dear, so it is taken only when the cheap one could matter.
   void weigh(std::uint64_t in_tmpfs) {
-    std::uint64_t at_most = in_tmpfs;
-    for (const Sampled& process : processes_) at_most += memory_at_most(process.status);
-    if (at_most <= reading_.memory) return;
+    follow_shared_memory();
+    const std::uint64_t unmapped =
+        in_tmpfs + socket_memory(try_read_file(proc_.get(), "1/net/sockstat").value_or(""));
+    std::uint64_t memory = unmapped + shared_touched_;
+    for (const Sampled& process : processes_) memory += private_memory_at_most(process.status);
+    if (memory <= reading_.memory) return;
 
-    const bool exact =
-        processes_.size() == 1 && labelled_number(processes_[0].status, "RssShmem:") == 0U;
-    std::uint64_t memory = at_most;
-    if (!exact) {
-      if (at_most <= limits_.memory && now() < next_peak_) return;
+    if (processes_.size() > 1 || shared_touched_ > 0) {
+      if (memory <= limits_.memory && now() < next_peak_) return;
       next_peak_ = now() + kPeakInterval;
-      memory = in_tmpfs + shares();
+      memory = unmapped + census();
       // Shares shift while processes come and go, so a fatal count is taken twice.
-      if (memory > limits_.memory) memory = std::min(memory, in_tmpfs + shares());
+      if (memory > limits_.memory) memory = std::min(memory, unmapped + census());
     }
     reading_.memory = std::max(reading_.memory, memory);
     reading_.out_of_memory = memory > limits_.memory;
@@ -184,6 +172,8 @@ class ProcessMonitor : public Meter {
   CpuLedger ledger_;
   std::vector<Sampled> processes_;
   bool settled_ = false;
+  std::map<std::uint64_t, std::uint64_t> shared_resident_;  // by pid
+  std::uint64_t shared_touched_ = 0;
   Nanoseconds next_peak_ = 0;
   Reading reading_{.tasks = 1};
 };

@@ -42,7 +42,6 @@ void set_job_rlimits(const Limits& limits, bool count_tasks) {
   const std::uint64_t seconds = cpu_seconds(limits.process_cpu_time);
   cap_resource(RLIMIT_CPU, seconds, seconds + 1);
   cap_resource(RLIMIT_FSIZE, limits.file_size);
-  cap_resource(RLIMIT_NOFILE, limits.open_files);
   if (count_tasks) cap_resource(RLIMIT_NPROC, limits.tasks);
   cap_resource(RLIMIT_STACK, 8 * kKiB * kKiB, RLIM_INFINITY);
   cap_resource(RLIMIT_NICE, 0);

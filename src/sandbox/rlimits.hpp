@@ -21,6 +21,7 @@ void forbid_core_dumps(int host_proc);
 // The whole seconds after which the kernel sends SIGXCPU. It kills one second later.
 inline std::uint64_t cpu_seconds(Nanoseconds limit) { return (limit + kSecond - 1) / kSecond; }
 
+// All but RLIMIT_NOFILE.
 // Call it in the job's own user namespace: there, RLIMIT_NPROC counts exactly the job's tasks.
 void set_job_rlimits(const Limits& limits, bool count_tasks);
 

@@ -9,6 +9,7 @@
 
 #include "base/failure.hpp"
 #include "base/own_image.hpp"
+#include "sandbox/job_processes.hpp"
 #include "sandbox/rlimits.hpp"
 #include "sandbox/tmpfs_gauge.hpp"
 
@@ -68,9 +69,11 @@ bool Watchdog::wait_for_event(Nanoseconds until) {
   if (events[0].revents != 0) {
     signalfd_siginfo ignored{};
     check(read(child_signals_.get(), &ignored, sizeof ignored), "take SIGCHLD");
-    reap(WNOHANG);
+    if (!reap(WNOHANG)) return false;
   }
-  return !job_reaped_ && (events[1].revents == 0 || obey_launcher());
+  // During a grace, a handler may still be at work when the shell above it has gone.
+  const bool in_grace = grace_ends_ != INT64_MAX;
+  return (!job_reaped_ || in_grace) && (events[1].revents == 0 || obey_launcher());
 }
 
 bool Watchdog::obey_launcher() {
@@ -101,7 +104,7 @@ void Watchdog::take(const Reading& reading) {
   Usage& usage = finish_.usage;
   usage.cpu = std::max(usage.cpu, reading.cpu);
   usage.peak_memory = std::max(usage.peak_memory, reading.memory);
-  usage.peak_tasks = std::max(usage.peak_tasks, reading.tasks);
+  usage.peak_tasks = std::max({usage.peak_tasks, reading.tasks, std::uint64_t{1}});
   if (reading.out_of_tasks) finish_.limits_hit.add(Limit::kTasks);
   if (usage.cpu >= plan_.limits.cpu_time) finish_.limits_hit.add(Limit::kCpuTime);
   if (reading.out_of_memory) {
@@ -121,8 +124,23 @@ Nanoseconds Watchdog::measure(Meter& meter) {
     if (underway_) launcher_.send({.type = MessageType::kUnderway});
     if (!underway_ && ++early_readings_ < 8) return kEarlyInterval;
   }
-  const Nanoseconds at_full_speed = cpu_left / static_cast<Nanoseconds>(plan_.limits.cpus);
+  const Nanoseconds at_full_speed =
+      std::min(cpu_left, watch_cpu_rlimit()) / static_cast<Nanoseconds>(plan_.limits.cpus);
   return std::min(reading.next_in, std::max(at_full_speed, 2 * kMillisecond));
+}
+
+// Where RLIMIT_CPU equals the tree's limit, it may kill a child first, and a parent would hide
+// that. Returns the CPU time until it could.
+Nanoseconds Watchdog::watch_cpu_rlimit() {
+  constexpr Nanoseconds kLastTicks = 20 * kMillisecond;
+  const Limits& limits = plan_.limits;
+  if (limits.process_cpu_time != limits.cpu_time || finish_.usage.cpu < limits.cpu_time / 2) {
+    return INT64_MAX;
+  }
+  const Nanoseconds left =
+      static_cast<Nanoseconds>(cpu_seconds(limits.cpu_time)) * kSecond - most_ticked_cpu_time();
+  if (left <= kLastTicks) finish_.limits_hit.add(Limit::kCpuTime);
+  return left / 2;
 }
 
 void Watchdog::end_tree() {
@@ -135,6 +153,7 @@ void Watchdog::end_tree() {
 
 // The kernel enforces two limits by a signal.
 void Watchdog::judge_death() {
+  if (finish_.limits_hit.has(Limit::kCpuTime)) finish_.limit = Limit::kCpuTime;
   if (!WIFSIGNALED(finish_.wait_status)) return;
   const Limits& limits = plan_.limits;
   const int signal = WTERMSIG(finish_.wait_status);

@@ -28,6 +28,7 @@ class Watchdog {
   bool reap(int flags);
   void take(const Reading& reading);
   Nanoseconds measure(Meter& meter);
+  Nanoseconds watch_cpu_rlimit();
   void end_tree();
   void judge_death();
 

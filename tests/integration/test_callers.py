@@ -5,6 +5,7 @@ import signal
 import socket
 import subprocess
 import threading
+import time
 
 import pytest
 
@@ -171,3 +172,23 @@ def test_colour_needs_a_terminal_and_honours_no_color(sbx_user):
 def test_merged_streams_end_with_our_line(sbx_user):
     result = sbx_user.run("--", "printf", "half", stderr=subprocess.STDOUT).expect()
     assert result.stdout.startswith("half\nsbx-exec: ok")
+
+
+def test_the_grace_outlasts_a_shell_that_dies_at_once(sbx_user):
+    sbx_user.write("job.py", "import signal, time\n"
+                   "signal.signal(15, lambda *_: (time.sleep(0.1), print('saved'), exit()))\n"
+                   "print('up'); time.sleep(60)")
+    job = sbx_user.start("--in", "job.py", "--", "sh", "-c", "python3 job.py; echo after")
+    job.wait_for("up").signal(signal.SIGTERM)
+    assert job.wait().expect(-signal.SIGTERM).stdout == "up\nsaved\n"
+
+
+def test_a_job_that_enlarges_its_input_pipe_gets_all_of_it(sbx_user):
+    job = sbx_user.start_python("import fcntl, sys, time; fcntl.fcntl(0, fcntl.F_SETPIPE_SZ, 65536);"
+                                "print('up'); time.sleep(0.5); print(sys.stdin.read())",
+                                stdin=subprocess.PIPE, bufsize=0).wait_for("up")
+    for word in (b"a", b"b", b"c"):
+        job.process.stdin.write(word)
+        time.sleep(0.05)
+    job.process.stdin.close()
+    assert job.wait().expect().stdout == "up\nabc\n"

@@ -189,3 +189,19 @@ def test_a_command_that_cannot_start(sbx_user, command, content, mode, code, adv
     result = sbx_user.run("--", command).expect(code)
     assert advice in result.stderr
     assert result.report["workload_outcome"] == "START_FAILURE"
+
+
+def test_a_project_with_bin_and_lib_is_no_installation(sbx_user):
+    secret = sbx_user.write("etc/secrets.env", "TOKEN=mock")
+    sbx_user.write("lib/report/helpers.sh", "")
+    sbx_user.write("bin/report", f"#!/bin/sh\necho $0; cat {secret}", 0o755)
+    result = sbx_user.run("--", "bin/report").expect(1)
+    assert result.stdout == "bin/report\n" and "No such file" in result.stderr
+
+
+@pytest.mark.parametrize("options", ["--unset {}", "-u {}", "'A= {} '"])
+def test_a_shebang_cannot_pass_off_a_host_script_as_its_interpreter(sbx_user, options):
+    private = sbx_user.write(sbx_user.home / "deploy.sh", "#!/bin/sh\nTOKEN=mock", 0o755)
+    line = f"#!/usr/bin/env -S {options.format(private)} /bin/sh"
+    sbx_user.write("job.sh", f"{line}\ncat {private}", 0o755)
+    assert sbx_user.run("--", "./job.sh").expect(126).stdout == ""

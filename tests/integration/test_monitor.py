@@ -9,7 +9,7 @@ from harness import wait_until
 
 MONITOR = {"limits.enforcement": "monitor", "limits.memory": "96MiB"}
 PRELUDE = """
-import ctypes, mmap, os, signal, subprocess, threading, time
+import ctypes, mmap, os, signal, socket, subprocess, threading, time
 MIB = 1 << 20
 def fill(mapping):
     for offset in range(0, len(mapping), 4096):
@@ -44,6 +44,19 @@ HOARDS = {
         threading.Thread(target=hoard).start()
         ctypes.CDLL(None).pthread_exit(0)
         """,
+    "shared, by children that have gone": """
+        x = mmap.mmap(-1, SIZE)
+        for start in range(0, SIZE, 8 * MIB):
+            if os.fork() == 0:
+                fill(memoryview(x)[start:start + 8 * MIB]); time.sleep(0.1); os._exit(0)
+            os.wait()
+        """,
+    "in connections that nobody accepts": """
+        server = socket.socket(socket.AF_UNIX); server.bind("/tmp/s"); server.listen(4096)
+        for _ in range(SIZE // 200_000):
+            with socket.socket(socket.AF_UNIX) as client:
+                client.connect("/tmp/s"); client.send(bytes(200_000), socket.MSG_DONTWAIT)
+        """,
     "after a long sleep": "time.sleep(0.5); x = b'x' * SIZE",
 }
 
@@ -63,6 +76,8 @@ def test_memory_is_seen_however_it_is_held(sbx_user, how):
                  id="shared"),
     pytest.param("f = open('/dev/shm/f', 'w+b'); f.truncate(60 * MIB);"
                  "x = fill(mmap.mmap(f.fileno(), 0)); time.sleep(0.5)", id="mapped tmpfs"),
+    pytest.param("x = mmap.mmap(-1, 900 * MIB); fill(memoryview(x)[:60 * MIB]); time.sleep(0.5)",
+                 id="sparse"),
     pytest.param("x = b'x' * (60 * MIB)\nfor _ in range(200): subprocess.run('true')", id="vfork"),
 ])
 def test_a_shared_page_counts_once(sbx_user, code):

@@ -188,3 +188,9 @@ def test_an_alert_command_comes_only_from_the_config_directories(sbx_user):
 def test_show_prints_a_profile_that_loads(sbx_user):
     sbx_user.write("copy.toml", sbx_user.run("profile", "show", "data").expect(0).stdout)
     assert show(sbx_user, "copy.toml") == show(sbx_user, "data")
+
+
+def test_a_missing_base_file_means_its_name(sbx_user):
+    sbx_user.write("mine.toml", 'extends = "csv.toml"')
+    shown = sbx_user.run("profile", "show", "mine.toml", "--json").expect().json()
+    assert shown["export"]["require"] == ["summary.csv"]

@@ -214,3 +214,46 @@ def test_success_gets_no_warning_and_output_draws_no_conclusion(sbx_user):
     assert len(probing.stderr.splitlines()) == 1
     lying = sbx_user.python("print('Network is unreachable; No space left on device'); exit(1)")
     assert len(lying.expect(1).stderr.splitlines()) == 1
+
+
+def test_a_child_that_runs_out_of_cpu_time_is_no_success(sbx):
+    result = sbx.run("--", "sh", "-c", "sh -c 'while :; do :; done'; exit 0",
+                     settings={"limits.cpu_time": "1s"})
+    assert result.expect(123).report["limit"] == "cpu_time"
+
+
+def test_a_deadline_shorter_than_the_set_up_is_a_timeout(sbx_user):
+    sbx_user.run("--", "sleep", "60", settings={"limits.wall": "1ms"}).expect(124)
+
+
+def test_a_jobs_descriptors_in_flight_do_not_block_other_runs(sbx_user):
+    sbx_user.start_python("import socket, time; a, b = socket.socketpair();"
+                          "socket.send_fds(a, [b'x'], [0] * 200); print('up'); time.sleep(60)",
+                          "-p", "standard").wait_for("up")
+    sbx_user.run("-p", "standard", "--", "true").expect()
+
+
+def test_the_report_spares_inputs_and_may_lie_in_the_destination(sbx_user):
+    data = sbx_user.write("data.json", "[1]")
+    sbx_user.run("--report", "data.json", "--", "cat", "data.json").expect(125)
+    assert data.read_text() == "[1]"
+    for _ in range(2):  # the second time, the first report is an input
+        assert sbx_user.run("--in", ".:all", "--report", "out/r.json", "--", "true").expect().report
+
+
+def test_the_messages_lead_to_a_delivery(sbx_user):
+    sbx_user.write("old.csv", "a\n")
+    rewrite = "open('old.csv', 'w').write('b')"
+    assert "add --export old.csv" in sbx_user.python(rewrite, "-p", "data").expect(1).stderr
+    sbx_user.python(rewrite, "-p", "data", "--export", "old.csv").expect()
+
+    nested = "import os; os.mkdir('plots'); open('plots/a.txt', 'w'); open('B.CSV', 'w')"
+    assert "left behind 'plots/**'" in sbx_user.python(nested, "-p", "data").expect().stderr
+    sbx_user.python(nested, "-p", "data", "--export", "plots/**").expect()
+    assert (sbx_user.out / "plots/a.txt").exists() and (sbx_user.out / "B.CSV").exists()
+
+    big = sbx_user.write("big.csv", "x" * 5000)
+    small = {"input.max_size": "1KiB"}
+    assert "--ro" in sbx_user.python("", "-p", "data", settings=small).expect(125).stderr
+    shown = sbx_user.python("open('big.csv')", "-p", "data", "--ro", "big.csv", settings=small)
+    assert f"only as {big}" in shown.expect(1).stderr

@@ -68,14 +68,14 @@ TEST_CASE("cells that only look like formulas pass") {
        "a=b,x==y,'=1+1,SUM(A1),Sheet1!A1", "-5,log(x),image(1).png", "a, -log(p), = 5",
        "1,\"a,=1+1\"", "1,\"x;=y\"", "1,\"Changes:\n- fixed parse()\n=====\"", "\"\"\"=1\"\"\"",
        "-1,\"News | more at http://example.com/#!home\"", "@a,this|that,hello!world",
-       "\"\t=SUM(A1)\""});
+       "\"\t=SUM(A1)\"", "@bob thanks!See you,+1 great!Love it,-€(5),-5°(approx)"});
 }
 
 TEST_CASE("formulas are found after every separator, quoted or not") {
   for (const std::string cell :
        {"=1+1", "=", "+SUM(A1)", "-SUM(A1)", "@SUM(A1)", "-2+3+cmd|' /C calc'!A0", "+LOG10(5)",
         "-1+STDEV.S(A:A)", "+Sheet1!A1", "-'My sheet'!$A$1", "@СУММ(A1)", "+cmd|/c calc!A0",
-        "-a|b!c", "+[1]!total"}) {
+        "-a|b!c", "+[1]!total", "+1 Sheet!A1", "+1 + Sheet!total"}) {
     for (const std::string before : {"", "\xEF\xBB\xBF", "a,", "a;", "a\t", "a\n", "a\r", "a\r\n",
                                      "\"a\",", "5\" disk,", "\"a\nb\";"}) {
       expect_all(FileFormat::kCsv, "formula", {before + cell, before + '"' + cell + "\",z\n"});

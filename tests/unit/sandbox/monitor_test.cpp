@@ -49,9 +49,18 @@ TEST_CASE("a process's name cannot forge its stat fields") {
   CHECK(stat->start_time == 8888);
 }
 
-TEST_CASE("shared anonymous memory counts, and a mapped tmpfs file does not count twice") {
-  CHECK(sbx::anonymous_shared_memory("7f00-7f10 rw-s 0 00:01 5   /dev/zero (deleted)\n"
-                                     "Pss: 40 kB\nPss_Dirty: 40 kB\nSwap: 2 kB\n"
-                                     "7f20-7f30 rw-s 0 00:2b 9   /dev/shm/pool\n"
-                                     "Pss: 1000 kB\n") == 42 * 1024);
+TEST_CASE("shared anonymous memory counts as far as it was touched, and a tmpfs file not twice") {
+  const auto kibibytes_after_touching = [](std::uint64_t touched) {
+    sbx::MemoryCensus census(1024 * touched);
+    for (int process = 0; process < 2; ++process) {
+      census.add_mappings(
+          "7f00-7f10 rw-s 0 00:01 5   /dev/zero (deleted)\nSize: 500 kB\nPss: 20 kB\n"
+          "Pss_Dirty: 20 kB\n7f20-7f30 rw-s 0 00:2b 9   /dev/shm/pool\nSize: 9000 kB\nPss: 9000 "
+          "kB\n");
+    }
+    return census.total() / 1024;
+  };
+  CHECK(kibibytes_after_touching(1) == 40);
+  CHECK(kibibytes_after_touching(300) == 300);
+  CHECK(kibibytes_after_touching(8000) == 500);
 }

@@ -1,0 +1,20 @@
+// The job's processes, as init sees them.
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "base/clock.hpp"
+
+namespace sbx {
+
+// In rising order, so that a child reaped while they are read is not counted in its parent too.
+std::vector<std::uint64_t> job_pids(int proc);
+
+// Exact, and with the threads that have ended. Negative once the process has gone.
+Nanoseconds cpu_time_of(std::uint64_t pid);
+
+// The most that any process has used by the count of clock ticks, which RLIMIT_CPU goes by.
+Nanoseconds most_ticked_cpu_time();
+
+}  // namespace sbx
