@@ -89,6 +89,9 @@ std::string json_error_text(rapidjson::ParseErrorCode error, JsonInput& input) {
   if (error == rapidjson::kParseErrorDocumentRootNotSingular) {
     return "more follows the value; a file with one value on each line is named .jsonl";
   }
+  if (error == rapidjson::kParseErrorNumberTooBig) {
+    return "the number is beyond what most readers hold; write it as a string";
+  }
   const std::string_view word = input.Peek() == 'N' ? "NaN" : "Infinity";
   if (error == rapidjson::kParseErrorValueInvalid && input.skip(word) == word.size()) {
     return formatted(

@@ -69,7 +69,7 @@ void confine_init() {
   die_with_parent();
 
   hooks::reach("init.root");
-  const JobRoot root = build_root(plan, start.trees);
+  const RootMounts root = build_root(plan, start.trees);
   start.trees.clear();
 
   hooks::reach("init.inputs");

@@ -154,8 +154,8 @@ void clone_host_trees(const Plan& plan, HostTrees& trees) {
   }
 }
 
-JobRoot build_root(const Plan& plan, const HostTrees& trees) {
-  JobRoot job{.root = new_filesystem("tmpfs", {{"mode", "755"}}, kInert)};
+RootMounts build_root(const Plan& plan, const HostTrees& trees) {
+  RootMounts job{.root = new_filesystem("tmpfs", {{"mode", "755"}}, kInert)};
   const int root = job.root.get();
   stack_on_root(root);
   add_devices(root, trees);
@@ -168,7 +168,7 @@ JobRoot build_root(const Plan& plan, const HostTrees& trees) {
   return job;
 }
 
-void finish_root(const Plan& plan, const JobRoot& root, int parcel) {
+void finish_root(const Plan& plan, const RootMounts& root, int parcel) {
   if (!plan.inputs.empty() || !plan.input_directories.empty()) {
     copy_inputs(plan, open_file(root.root.get(), "in", O_PATH | O_DIRECTORY).get(), parcel);
   }

@@ -15,17 +15,17 @@ using HostTrees = std::map<std::string, Fd>;
 // Adds those that the plan binds and `trees` still lacks.
 void clone_host_trees(const Plan& plan, HostTrees& trees);
 
-struct JobRoot {
+struct RootMounts {
   Fd root;
   Fd scratch;
   Fd out;
 };
 
 // Builds everything but the inputs, and leaves the host's root behind.
-JobRoot build_root(const Plan& plan, const HostTrees& trees);
+RootMounts build_root(const Plan& plan, const HostTrees& trees);
 
 // Copies the inputs from `parcel`, which holds their bytes in the plan's order, links them into
 // /out, and makes the root read-only.
-void finish_root(const Plan& plan, const JobRoot& root, int parcel);
+void finish_root(const Plan& plan, const RootMounts& root, int parcel);
 
 }  // namespace sbx

@@ -33,12 +33,12 @@ bool search_for_size(int parent, const std::string& name, std::uint64_t size, in
 
 }  // namespace
 
-std::uint64_t gauge_tmpfs(const JobRoot& root, LimitSet& hit) {
+std::uint64_t gauge_tmpfs(const RootMounts& root, LimitSet& hit) {
   return gauge_one(root.scratch.get(), Limit::kScratch, Limit::kScratchInodes, hit) +
          gauge_one(root.out.get(), Limit::kOut, Limit::kOutInodes, hit);
 }
 
-bool holds_file_of_size(const JobRoot& root, std::uint64_t size) {
+bool holds_file_of_size(const RootMounts& root, std::uint64_t size) {
   constexpr int kLevels = 4;
   return search_for_size(root.out.get(), ".", size, kLevels) ||
          search_for_size(root.scratch.get(), ".", size, kLevels);

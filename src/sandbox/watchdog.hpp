@@ -16,7 +16,7 @@ constexpr Nanoseconds kCancelGrace = 2 * kSecond;
 class Watchdog {
  public:
   // Call it before the fork, and before init's filter is loaded.
-  Watchdog(const Plan& plan, const JobRoot& root, const Channel& launcher);
+  Watchdog(const Plan& plan, const RootMounts& root, const Channel& launcher);
 
   // Returns when init is the only process left in its namespace.
   Finish watch(pid_t job, Meter& meter);
@@ -33,7 +33,7 @@ class Watchdog {
   void judge_death();
 
   const Plan& plan_;
-  const JobRoot& root_;
+  const RootMounts& root_;
   const Channel& launcher_;
   Fd child_signals_;
   pid_t job_ = 0;
