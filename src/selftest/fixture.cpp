@@ -54,8 +54,9 @@ void Fixture::take(const Step& step) {
 
 void Fixture::judge(const Step& step, const std::string& result, std::string_view indent) {
   const Words expected = expand(step.expected, values_);
-  std::string line = formatted("{}{}{}: {}", indent, role_of(step),
-                               shortened(join(step.words, " "), 200), shortened(result, 1500));
+  std::string line =
+      formatted("{}{}{}: {}", indent, role_of(step),
+                shortened(join(expand(step.words, values_), " "), 200), shortened(result, 1500));
   if (matches(result, expected)) {
     verdict_.evidence += line + "\n";
     return;

@@ -44,6 +44,14 @@ Step parse_step(std::string_view line) {
   return step;
 }
 
+std::string value_named(const std::string& name, const Values& values) {
+  const std::size_t times = name.find('*');
+  const auto found = values.find(name.substr(times + 1));
+  if (found == values.end()) fail("no value for {}", name);
+  if (times == std::string::npos) return found->second;
+  return std::to_string(amount(name.substr(0, times)) * amount(found->second));
+}
+
 bool is_number(std::string_view word) {
   return !word.empty() && word.find_first_not_of("0123456789") == std::string_view::npos;
 }
@@ -110,10 +118,10 @@ Words expand(const Words& words, const Values& values) {
   for (std::string& word : expanded) {
     for (std::size_t start = 0; (start = word.find("${", start)) != std::string::npos;) {
       const std::size_t end = word.find('}', start);
-      const auto value = values.find(word.substr(start + 2, end - start - 2));
-      if (end == std::string::npos || value == values.end()) fail("no value for {}", word);
-      word.replace(start, end + 1 - start, value->second);
-      start += value->second.size();
+      if (end == std::string::npos) fail("unclosed brace in {}", word);
+      const std::string value = value_named(word.substr(start + 2, end - start - 2), values);
+      word.replace(start, end + 1 - start, value);
+      start += value.size();
     }
   }
   return expanded;

@@ -29,7 +29,7 @@ struct Step {
 
 std::vector<Step> parse_script(std::string_view script);
 
-// Replaces each ${name}. Fails on one that has no value.
+// Replaces each ${name} or ${5*name}. Fails on one that has no value.
 Words expand(const Words& words, const Values& values);
 
 bool matches(std::string_view result, const Words& expected);

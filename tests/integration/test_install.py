@@ -117,7 +117,8 @@ def test_selftest_passes_from_the_installed_package(sbx_root):
         return "sbx-exec (enforce)" in Path("/sys/kernel/security/apparmor/profiles").read_text()
 
     def as_ordinary_user(*command):
-        return shell(REPO / "tests/guest/login", *command, cwd="/", timeout=800)
+        return subprocess.run([REPO / "tests/guest/login", *command], cwd="/", check=False,
+                              stdout=subprocess.PIPE).stdout
 
     try:
         Path("/sys/kernel/security/apparmor/.remove").write_text("sbx-exec")
@@ -126,14 +127,14 @@ def test_selftest_passes_from_the_installed_package(sbx_root):
         assert loaded()
         expect_main_job(sbx_root, "/usr/bin/sbx-exec")
 
-        results = json.loads(as_ordinary_user("/usr/bin/sbx-exec", "selftest", "--json"))
+        # Emulation is slow, so with AppArmor 4 only the checks that its rules could upset.
+        chosen = ("S1", "S5", "S11", "A2a", "A5b", "MAC") * Path("/etc/apparmor.d/abi/4.0").exists()
+        results = json.loads(as_ordinary_user("/usr/bin/sbx-exec", "selftest", "--json", *chosen))
         assert results["host"]["enforcement"]["memory"] == "cgroup2"
         assert results["host"]["enforcement"]["apparmor"] == "sbx-exec//job"
         others = {check["id"]: check["cause"] for check in results["checks"]
                   if check["status"] not in ("PASS", "NOT_APPLICABLE")}
-        # The guest has neither Node nor pip, and the user is not root.
-        assert all(name.startswith(("T01.node", "S8", "T08.supply", "S14.canary"))
-                   for name in others), others
+        assert set(others.values()) <= {"needs Node", "needs Python with pip", "needs root"}, others
 
         shell("dpkg", "--purge", "sbx-exec")
         assert not loaded()

@@ -58,6 +58,7 @@ TEST_CASE("results are matched word by word") {
 TEST_CASE("values are expanded once, and an unknown one is refused") {
   const Values values{{"a", "${b}"}};
   CHECK(expand({"<${a}${a}>", "{}"}, values) == Words{"<${b}${b}>", "{}"});
+  CHECK(expand({"${5*n}ms"}, {{"n", "4"}}) == Words{"20ms"});
   CHECK_THROWS_AS(expand({"${b}"}, values), sbx::Failure);
   CHECK_THROWS_AS(expand({"${a"}, values), sbx::Failure);
 }
