@@ -27,7 +27,9 @@ the backend and the limits: a request can set none of them.
 
 *--state* _DIR_
 	Holds tenants, jobs and results. It is created if missing, and must belong
-	to the caller. A second server on the same directory is refused.
+	to the caller. Jobs must not see it: _/usr_ and *filesystem.read_only* are
+	refused, and an interpreter's own installation is no place for it either. A
+	second server on the same directory is refused.
 
 *--listen* _HOST_:_PORT_
 	Default 127.0.0.1:8080. Port 0 takes a free one, which the log names.
@@ -158,6 +160,8 @@ Errors are RFC 9457 problem documents, except for those about HTTP's own syntax.
 :  A size limit or the quota
 |  429
 :  The queue is full. It comes with Retry-After
+|  500
+:  The server failed, as on a full disk; its log has the cause
 |  503
 :  The server is shutting down
 

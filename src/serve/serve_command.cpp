@@ -63,7 +63,7 @@ void serve_command(const Options& options) {
   const Fd signals = take_stop_signals();
   const std::size_t connections = connection_limit(options.capacity.slots);
   const StateDirectory state(options.state, StateDirectory::IfMissing::kCreate);
-  state.lock_for_serving();
+  const Fd lock = state.lock_for_serving();
   adopt_delegated_cgroup();
 
   const SandboxTool tool(options.backend, options.settings, options.capacity.slots);

@@ -15,10 +15,10 @@ StateDirectory::StateDirectory(const std::string& path, IfMissing if_missing) : 
   } else if (!try_status(AT_FDCWD, database()) && errno == ENOENT) {
     fail("{} holds no state of sbx-serve; `sbx-serve tenant add` creates it", escaped(path));
   }
-  directory_ = open_file(AT_FDCWD, path, O_RDONLY | O_DIRECTORY);
+  const Fd directory = open_file(AT_FDCWD, path, O_RDONLY | O_DIRECTORY);
   path_ = try_real_path(path).value_or(path);
 
-  const FileStatus status = status_of(directory_.get());
+  const FileStatus status = status_of(directory.get());
   if (status.st_uid != geteuid()) {
     fail("{} belongs to uid {}; run sbx-serve as that user", escaped(path), status.st_uid);
   }
@@ -29,17 +29,21 @@ StateDirectory::StateDirectory(const std::string& path, IfMissing if_missing) : 
   }
 }
 
-// The lock is on the directory itself, because a lock file could be deleted as stale.
-void StateDirectory::lock_for_serving() const {
+// Not a lock file, which invites deleting as stale. Not the state directory either: sbx-exec locks
+// its own, and the two may be the same.
+Fd StateDirectory::lock_for_serving() const {
+  make_directories(AT_FDCWD, workspace(), 0700);
+  Fd lock = open_file(AT_FDCWD, workspace(), O_RDONLY | O_DIRECTORY);
   // A child of a killed server shares the lock between its clone and its exec.
   const Nanoseconds deadline = now() + kSecond;
-  while (flock(directory_.get(), LOCK_EX | LOCK_NB) < 0) {
+  while (flock(lock.get(), LOCK_EX | LOCK_NB) < 0) {
     if (errno != EWOULDBLOCK) check(-1, "lock {}", escaped(path_));
     if (now() > deadline) {
       fail("another sbx-serve is using {}; stop it, or use another --state", escaped(path_));
     }
     sleep_for(10 * kMillisecond);
   }
+  return lock;
 }
 
 }  // namespace sbx::serve

@@ -13,15 +13,14 @@ class StateDirectory {
   // Throws if anyone but its owner, the caller, could change it.
   StateDirectory(const std::string& path, IfMissing if_missing);
 
-  // Held until this object goes. Throws if another server has it.
-  void lock_for_serving() const;
+  // Held until the descriptor is closed. Throws if another server has it.
+  [[nodiscard]] Fd lock_for_serving() const;
 
   [[nodiscard]] std::string database() const { return path_ + "/serve.db"; }
   [[nodiscard]] std::string workspace() const { return path_ + "/work"; }
 
  private:
   std::string path_;
-  Fd directory_;
 };
 
 }  // namespace sbx::serve

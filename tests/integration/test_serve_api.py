@@ -19,6 +19,20 @@ def test_the_example_job_returns_its_twelve_bytes(sbx):
     assert not list((server.state / "work").iterdir())
 
 
+def test_both_programs_can_share_one_state_directory(server):
+    server.state = server.caller.state
+    check_example(server.start().tenant("one"))
+    server.caller.run("gc").expect()
+    check_example(server.tenant("two"))
+
+
+def test_files_that_were_in_the_state_directory_are_left_alone(server):
+    own = server.caller.write(server.state / "work/attempt-1/notes", "mine")
+    left_over = server.caller.write(server.state / f"work/attempt-{'0' * 32}/stdout", "")
+    server.start()
+    assert own.read_text() == "mine" and not left_over.parent.exists()
+
+
 def test_t02_api(server, client):
     other = server.tenant("two")
     body = client.body()
@@ -247,9 +261,20 @@ def test_mistakes_on_the_command_line_name_their_fix(server):
             (["--slot-count", "2"], "unknown option"), (["--slots", "0"], "from 1 to"),
             (["--backend", "docker"], "vm or namespace"), (["--listen", "8080"], "HOST:PORT"),
             (["--set", "limits.wal=1"], "limits.wall"), (["--quota", "1G"], "no meaning"),
+            (["--set", f'filesystem.read_only=["{server.state}"]'], "--state outside it"),
             (["tenant", "add", "one"], "tenant rotate one"), (["tenant", "add", "a b"], "letters"),
             (["tenant", "revoke", "two"], "no tenant two"), (["tenant"], "usage")]:
         result = server.command(*arguments).expect(1)
         assert hint in result.stderr and result.stdout == ""
     server.state.chmod(0o777)
     assert "chmod 700" in server.command("tenant", "list").expect(1).stderr
+
+
+def test_the_largest_results_arrive_whole(client):
+    job = client.run("import sys\nopen('a.txt', 'w').write('0123456\\n' * (3 << 20))\n"
+                     "for stream in sys.stdout, sys.stderr: stream.write('x' * (9 << 20))",
+                     artifact_allowlist=["a.txt"])
+    assert list(job["logs"].values()) == [{"next_offset": 8 << 20, "truncated": True}] * 2
+    assert client.log(job["job_id"], f"stream=stderr&offset={(8 << 20) - 3}")["data"] == "xxx"
+    digest = hashlib.sha256(b"0123456\n" * (3 << 20)).hexdigest()
+    assert hashlib.sha256(client.download(job).body).hexdigest() == digest

@@ -272,3 +272,21 @@ def test_100_sigkills_lose_no_job_and_run_none_twice(server):
     assert server.sql("PRAGMA integrity_check") == [("ok",)]
     server.stop()
     assert not list((server.state / "work").iterdir())
+
+
+def test_a_store_that_cannot_grow_refuses_new_jobs_and_loses_no_accepted_one(server):
+    """A file size limit on the server alone stands in for a full disk."""
+    client = server.start("--slots", "1", wrapper=["env", "--ignore-signal=XFSZ"]).tenant("one")
+    running, queued = client.start_sleeper(), client.submit()
+    limit = ["prlimit", "--pid", str(server.running.pid)]
+    full = (server.state / "serve.db-wal").stat().st_size
+    server.caller.outside(*limit, f"--fsize={full}:").expect()
+    assert client.post().status == 500
+    os.kill(job_processes(server)[-1], signal.SIGKILL)
+    server.running.wait_for(f"{running}: cannot use the database", "stderr")
+    assert client.job(queued)["logical_status"] == "QUEUED"
+
+    server.caller.outside(*limit, "--fsize=unlimited:").expect()
+    assert client.wait(queued)["workload_outcome"] == "SUCCESS"
+    assert outcome(client.job(running)) == ("UNKNOWN", True, "VERIFIED")
+    assert len(client.jobs()) == 2

@@ -16,6 +16,17 @@ bool is_unchanged(const std::string& path, const FileStatus& before) {
          to_nanoseconds(status->st_ctim) == to_nanoseconds(before.st_ctim);
 }
 
+// A job can have the server's own uid on the host, so file modes would not keep it out.
+void require_out_of_sight(const Workspace& workspace, const ServedProfile& profile) {
+  std::vector<std::string> shown = profile.facts.read_only;
+  shown.emplace_back("/usr");
+  for (const std::string& path : shown) {
+    if (!is_within(workspace.path(), try_real_path(path).value_or(path))) continue;
+    fail("jobs of {} can read {}, and so every tenant's data; use a --state outside it",
+         profile.name, escaped(path));
+  }
+}
+
 }  // namespace
 
 Catalog::Catalog(const SandboxTool& tool, const Workspace& workspace,
@@ -24,6 +35,7 @@ Catalog::Catalog(const SandboxTool& tool, const Workspace& workspace,
   for (const auto& [name, source] : profiles) {
     const char* image_table = in_vm() ? "vm" : "runtime";
     profiles_.push_back({name, source, parse_profile(tool.show_profile(source), image_table)});
+    require_out_of_sight(workspace, profiles_.back());
   }
 }
 

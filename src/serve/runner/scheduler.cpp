@@ -68,7 +68,7 @@ bool Scheduler::survive(std::string_view subject, Step step) {
 void Scheduler::recover() {
   reconcile();
   const std::vector<Lease> held = services_.queue.leases();
-  for (const std::string& name : services_.workspace.attempts()) {
+  for (const std::string& name : services_.workspace.own_entries()) {
     if (std::ranges::count(held, name, &Lease::attempt_id) == 0) services_.workspace.remove(name);
   }
 }

@@ -62,6 +62,7 @@ ProfileFacts parse_profile(std::string_view text, const char* image_table) {
   return {.max_input = profile.at("input").at("max_size"),
           .max_depth = profile.at("export").at("max_depth"),
           .deadline = static_cast<Milliseconds>(deadline * 1000),
+          .read_only = profile.at("filesystem").at("read_only").get<std::vector<std::string>>(),
           .image = profile.value(image_table, json::object()).value("image", "")};
 }
 

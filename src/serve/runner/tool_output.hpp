@@ -23,6 +23,7 @@ struct ProfileFacts {
   Bytes max_input = 0;
   std::int64_t max_depth = 0;
   Milliseconds deadline = 0;
+  std::vector<std::string> read_only;
   std::string image;  // as the profile spells it; empty for none
 };
 // `image_table` is "vm" or "runtime".

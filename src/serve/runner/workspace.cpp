@@ -26,6 +26,13 @@ void remove_entry(int parent, const DirectoryEntry& entry) {
   check(unlinkat(parent, entry.name.c_str(), AT_REMOVEDIR), "remove {}", escaped(entry.name));
 }
 
+// --state may name a directory that already had a work/ of its own.
+bool is_made_by_server(std::string_view name) {
+  const std::vector<std::string_view> parts = split(name, '-');
+  return parts.size() == 2 && parts[1].size() == 32 && from_hex(parts[1]) &&
+         (parts[0] == "attempt" || parts[0] == "trial" || parts[0] == "upload");
+}
+
 Bytes certain_length(int log, std::string_view stream) {
   const Bytes size = status_of(log).st_size;
   if (stream != "stderr") return size;
@@ -46,10 +53,9 @@ std::size_t bytes_before_own_lines(std::string_view tail) {
   return tail.size();
 }
 
-Workspace::Workspace(std::string path) : path_(std::move(path)) {
-  make_directories(AT_FDCWD, path_, 0700);
-  directory_ = open_file(AT_FDCWD, path_, O_RDONLY | O_DIRECTORY | O_NOFOLLOW);
-}
+Workspace::Workspace(std::string path)
+    : path_(std::move(path)),
+      directory_(open_file(AT_FDCWD, path_, O_RDONLY | O_DIRECTORY | O_NOFOLLOW)) {}
 
 std::string Workspace::path_of(const std::string& attempt, std::string_view name) const {
   return formatted("{}/{}/{}", path_, attempt, name);
@@ -63,9 +69,11 @@ Fd Workspace::nameless_file() const {
   return file;
 }
 
-std::vector<std::string> Workspace::attempts() const {
+std::vector<std::string> Workspace::own_entries() const {
   std::vector<std::string> names;
-  for (const DirectoryEntry& entry : list_directory(directory_.get())) names.push_back(entry.name);
+  for (const DirectoryEntry& entry : list_directory(directory_.get())) {
+    if (is_made_by_server(entry.name)) names.push_back(entry.name);
+  }
   return names;
 }
 

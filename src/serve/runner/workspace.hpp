@@ -14,9 +14,10 @@ class Workspace {
  public:
   explicit Workspace(std::string path);
 
+  [[nodiscard]] const std::string& path() const { return path_; }
   [[nodiscard]] std::string path_of(const std::string& attempt, std::string_view name) const;
   [[nodiscard]] Fd nameless_file() const;
-  [[nodiscard]] std::vector<std::string> attempts() const;
+  [[nodiscard]] std::vector<std::string> own_entries() const;
 
   void create(const std::string& attempt) const;
   [[nodiscard]] Fd create_file(const std::string& attempt, std::string_view name) const;
