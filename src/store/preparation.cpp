@@ -70,16 +70,14 @@ StoredObject prepare(const Store& store, const PreparationOptions& options,
     store.record(id, "preparation", {{"outcome", std::string("STORED")}, {"reference", reference}});
     return store.publish(work, kDraftObject, reference);
   } catch (const Failure& failure) {
-    std::string record = "preparation " + id;
+    std::string reason = failure.what();
     try {
-      store.record(
-          id, "preparation",
-          {{"outcome", std::string("QUARANTINED")}, {"reason", std::string(failure.what())}});
+      store.record(id, "preparation",
+                   {{"outcome", std::string("QUARANTINED")}, {"reason", reason}});
     } catch (const Failure& second) {
-      record = second.what();
+      reason += formatted("; then: {}", second.what());
     }
-    fail("{}\nsbx-exec: QUARANTINED: no {} was stored ({})", failure.what(), name_of(store.kind()),
-         record);
+    fail("QUARANTINED, no {} was stored: {}", name_of(store.kind()), reason);
   }
 }
 

@@ -171,7 +171,12 @@ StoredObject Store::publish(const WorkDirectory& work, const std::string& name,
   if (earlier && is_intact(*earlier)) return std::move(*earlier);
 
   const DirectoryLock lock(top_.get());
-  if (earlier) retire(reference);
+  if (earlier) {
+    // They sign the manifest, which is the same.
+    renameat(earlier->directory(), kSignatureDirectory, work.get(),
+             (name + "/" + kSignatureDirectory).c_str());
+    retire(reference);
+  }
   hooks::reach("store.publish");
   // If the name is taken, another build of the same inputs has just finished.
   if (renameat(work.get(), name.c_str(), objects_.get(), digest_in(reference).c_str()) < 0 &&

@@ -171,6 +171,9 @@ def test_a_profile_can_demand_a_trusted_signature(sbx_user, form):
     sbx.run("image", "sign", signed, "manifest.minisig").expect(0)
     assert run_on(sbx, signed, settings=demand).stdout == "one\n"
 
+    rewrite_unseen(Path(listed(sbx, "image")[signed]["path"]))
+    assert run_on(sbx, imported(sbx, "one"), settings=demand).stdout == "one\n"
+
     paths = {key: Path(it["path"]).parent for key, it in listed(sbx, "image").items()}
     sbx.write(paths[other] / "signatures/planted.minisig", text)
     assert "something else" in run_on(sbx, other, settings=demand).expect(125).stderr
