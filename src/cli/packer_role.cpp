@@ -48,10 +48,12 @@ void mention_left_out(std::vector<std::string> paths) {
 int packer_command(const std::vector<std::string>& arguments) {
   PackRules rules;
   std::string max_size;
-  const std::vector<std::string> words = parse_options(
-      arguments,
-      {{"--max-size", &max_size}, {"--only-public", &rules.only_public}, {"--except", &rules.except}},
-      "__pack --max-size SIZE -- TREE [INSTALLER]...", 1, SIZE_MAX);
+  const std::vector<std::string> words =
+      parse_options(arguments,
+                    {{"--max-size", &max_size},
+                     {"--only-public", &rules.only_public},
+                     {"--except", &rules.except}},
+                    "__pack --max-size SIZE -- TREE [INSTALLER]...", 1, SIZE_MAX);
   rules.max_size = parse_size(max_size);
   const Fd packed = open_file(AT_FDCWD, kPackedTree, O_WRONLY | O_CREAT | O_EXCL, 0600);
 

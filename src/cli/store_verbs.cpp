@@ -159,8 +159,9 @@ int sign_object(ObjectKind kind, const Words& arguments) {
 }  // namespace
 
 std::vector<Option> PreparationRequest::options(std::vector<Option> own) {
-  own.insert(own.end(),
-             {{"--name", &name}, {"--max-size", &max_size}, {"--set", &settings}, {"--json", &json}});
+  own.insert(
+      own.end(),
+      {{"--name", &name}, {"--max-size", &max_size}, {"--set", &settings}, {"--json", &json}});
   return own;
 }
 

@@ -27,8 +27,10 @@ std::vector<Input> installer_inputs(const Recipe& recipe, const WorkDirectory& w
     inputs.push_back(input_at(child_path(work.path(), name), "project/" + name));
   }
   std::ranges::sort(inputs, {}, &Input::name);
-  const auto repeats = std::ranges::unique(inputs, {}, &Input::name);
-  inputs.erase(repeats.begin(), repeats.end());
+  const auto same_name = [](const Input& one, const Input& other) {
+    return one.name == other.name;
+  };
+  inputs.erase(std::unique(inputs.begin(), inputs.end(), same_name), inputs.end());
   return inputs;
 }
 
