@@ -56,6 +56,7 @@ subdir('src/policy')
 subdir('src/state')
 subdir('src/launcher')
 subdir('src/store')
+subdir('src/vm')
 subdir('src/selftest')
 subdir('src/cli')
 

@@ -107,13 +107,14 @@ Each that prints data takes *--json*.
 	List the profiles, print one's effective keys, or print its system call
 	filter with the reason for each refusal. The last two take *--set*.
 
-*doctor*
+*doctor* [*--set* _KEY_=_VALUE_]...
 	Try each facility of this host for real, and print the fix for each gap.
 	Also list what the caller's identity reaches, and an escaped job with it.
 	Exits 0 if jobs can run here, and 1 if not. With *--json*, each of _checks_
 	has an _id_, a _status_ (ok, missing, or failed if no job can run without
 	it), a _detail_ and a _fix_; _runs_jobs_ and _runs_strict_jobs_ sum them up;
-	and _escape_ lists the _assets_.
+	and _escape_ lists the _assets_. _vm_ has the same for QEMU, KVM and the
+	image that *--set vm.image=* names, which only *--backend vm* needs.
 
 *doctor --apparmor-profile* [_BINARY_]...
 	Print the AppArmor profile, in the variant that this host's parser takes,

@@ -258,6 +258,44 @@ Sockets, pipes, devices and the state directory are skipped. A name given by
 	*SBX_ATTEMPT_ID* and *SBX_REASON* set. Accepted only from a file in a
 	config directory.
 
+## vm
+
+These apply under *--backend vm* only.
+
+*vm.image* = _directory_@sha256:_digest_
+	The guest image, as *scripts/build-vm-image* prints it. There is no
+	default.
+
+*vm.accel* = "kvm" | "tcg"
+	"tcg" is software emulation: it needs no _/dev/kvm_, and it is *no security
+	boundary*. Default: "kvm".
+
+*vm.snapshot* = _boolean_
+	Whether to start from the image's snapshot, if it has one for this
+	*vm.accel*, *vm.memory* and *vm.cpus*. Otherwise the guest boots, which
+	takes longer and gives its kernel a fresh address layout. Default: true.
+
+*vm.memory* = _size_
+	The guest's RAM. It holds *limits.memory*, the inputs, what *--ro* and a
+	bundle bring, and 192MiB for the guest itself. Unless set, it is
+	*limits.memory* + *input.max_size* + 256MiB, rounded up to whole GiB: 1GiB
+	for *standard* and *csv*.
+
+*vm.cpus* = _count_
+	The guest's CPUs, of which the job gets at most *limits.cpus*. Default: 2.
+
+*vm.host.memory* = _size_
+	The memory of the monitor on the host, with the guest's RAM and the output
+	volume. Unless set, it is *vm.memory* + *limits.out* + 192MiB, and at least
+	*vm.memory* + 256MiB: 1280MiB for *standard*.
+
+*vm.host.cpu_time* = _duration_
+	The monitor's CPU time, with the guest's. Unless set, it is
+	*limits.cpu_time* + 15s: 75s for *standard*.
+
+*vm.host.tasks*, *vm.host.open_files* = _count_
+	The monitor's threads and descriptors. Default: 32 and 128.
+
 # INTERPRETERS
 
 COMMAND is looked up on the caller's *PATH*, and *python* falls back to

@@ -152,6 +152,25 @@ appear as U+FFFD. The JSON Schema is installed as sbx-report.schema.json.
 	*supplementary_groups*: the caller's groups that the job still has. Only
 	root's can be cleared.
 
+*vm*
+	Only under *--backend vm*, once the image is verified. There *executable*,
+	*denials*, *usage* and *enforcement* are what the guest said, but for
+	*host_uid* and *supplementary_groups*. These the host knows itself:
+
+	*image*: the digest of the guest image.
+
+	*accel*: "kvm", or "tcg" for emulation, under which *security_boundary* is
+	false.
+
+	*snapshot*: whether the guest was restored, and not booted.
+
+	*envelope_reached*: whether *limit* names a key under *vm.host*.
+
+	*logs*: what was kept of the guest's *console* and of the monitor's own
+	log, *vmm*.
+
+	*usage*, *enforcement*: as above, for the monitor's sandbox on the host.
+
 # SEE ALSO
 
 *sbx-exec*(1), *sbx-profile*(5)

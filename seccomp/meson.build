@@ -14,6 +14,7 @@ foreach name, source : {
   'job_monitor': ['job.toml', 'monitor'],
   'init': ['init.toml', 'cgroup'],
   'exporter': ['exporter.toml', 'cgroup'],
+  'vmm': ['vmm.toml', 'cgroup'],
 }
   compiled_filters += custom_target(input: source[0], output: name + '.bpf',
     command: [compile_filter, '@INPUT@', source[1], '@OUTPUT@'])

@@ -13,7 +13,7 @@ _sbx_exec_words() {
     audit) echo verify --json ;;
     bundle | image) "$1" "$2" --help 2>/dev/null | grep -oE '(\| |'"$2"' )[a-z]+|--[a-z-]+' | sed 's/.* //' ;;
     cancel) "$1" status --json 2>/dev/null | grep -oE '"attempt_id": ?"[^"]+' | cut -d '"' -f 4 ;;
-    doctor) echo --json --apparmor-profile ;;
+    doctor) echo --json --set --apparmor-profile ;;
     gc | reconcile | status) echo --json ;;
     profile) echo list show seccomp --set --json ;;
     selftest)

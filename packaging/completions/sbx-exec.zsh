@@ -38,7 +38,7 @@ case $words[2] in
   audit) _arguments $json ':' '::action:(verify)' ;;
   bundle | image) _arguments $json ':' ':action:(build import list verify revoke name manifest sign sbom)' '*:file:_files' ;;
   cancel) _arguments ':' ':attempt:_sbx_exec_attempts' ;;
-  doctor) _arguments $json '--apparmor-profile[print the AppArmor profile]' ':' '*:binary:_files' ;;
+  doctor) _arguments $json '*--set[override a profile key]:KEY=VALUE:' '--apparmor-profile[print the AppArmor profile]' ':' '*:binary:_files' ;;
   gc | reconcile | status) _arguments $json ':' ;;
   profile) _arguments $json $set ':' ':action:(list show seccomp)' '::profile:_sbx_exec_profiles' ;;
   selftest)

@@ -31,6 +31,10 @@ std::string how_it_ended(const Run& run) {
   const Limits& limits = run.planned->plan.limits;
   const std::string usage = formatted("{}, {}", format_duration(result.usage.wall),
                                       format_size(result.usage.peak_memory));
+  if (result.machine && result.machine->envelope_reached) {
+    return formatted("stopped by vm.host.{}, the limit of the whole machine; raise it",
+                     key_of(outcome.limit));
+  }
   if (outcome.limit != Limit::kNone) {
     return formatted("{} {}; try {}", outcome.limit == Limit::kWall ? "timed out at" : "stopped by",
                      limit_with_value(outcome.limit, limits),
@@ -68,8 +72,12 @@ std::string what_was_left_behind(const ExportVerdict& verdict) {
                    others > 0 ? formatted(" and {} more", others) : "");
 }
 
-std::string missing_layers(const Enforcement& enforcement) {
+// Of a machine, these are the layers around its monitor, which the host has read back itself.
+std::string missing_layers(const AttemptResult& result) {
+  const Enforcement enforcement =
+      (result.machine ? result.machine->monitor : result.enforcement).value_or(Enforcement{});
   std::vector<std::string> missing;
+  if (result.machine && result.machine->emulated) missing.emplace_back("no KVM");
   if (enforcement.mechanism == Mechanism::kMonitor) missing.emplace_back("no cgroup");
   if (enforcement.confinement.landlock_abi == 0) missing.emplace_back("no Landlock");
   if (enforcement.apparmor.empty()) missing.emplace_back("no AppArmor");
@@ -98,7 +106,7 @@ std::string closing_line(const Run& run) {
     }
   }
   if (!run.profile->file.empty()) parts.push_back("profile " + run.profile->file);
-  return join(parts, "; ") + missing_layers(*result.enforcement);
+  return join(parts, "; ") + missing_layers(result);
 }
 
 }  // namespace sbx

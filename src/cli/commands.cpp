@@ -26,7 +26,7 @@ struct Subcommand {
 
 // clang-format off
 constexpr auto kSubcommands = std::to_array<Subcommand>({
-    {"doctor", doctor_command, "[--json] | --apparmor-profile [BINARY]...", "Try each facility of this host, and print the fix for every gap."},
+    {"doctor", doctor_command, "[--json] [--set KEY=VALUE] | --apparmor-profile [BINARY]...", "Try each facility of this host, and print the fix for every gap."},
     {"profile", profile_command, "list | show [PROFILE] | seccomp [PROFILE]  [--set KEY=VALUE] [--json]", "List the profiles, or print one's effective keys or system call filter."},
     {"selftest", selftest_command, "[--json] [-v] [--list] [--backend B] [--set KEY=VALUE] [ID]...", "Run the acceptance checks on this host. An ID such as S6 or T01 selects its subcases."},
     {"__probe", selftest::probe_command, "", ""},
@@ -50,6 +50,10 @@ constexpr auto kSubcommands = std::to_array<Subcommand>({
     {"__pack", packer_command},
     {"__exporter", exporter_command},
     {"__exporter-drill", exporter_drill_command},
+    {"__guest", guest_command},
+    {"__volume-exporter", volume_exporter_command},
+    {"__volume-drill", volume_drill_command},
+    {"__vm-image", vm_image_command},
 });
 // clang-format on
 

@@ -10,6 +10,7 @@
 #include "launcher/escape_reach.hpp"
 #include "launcher/host_probes.hpp"
 #include "policy/syscall_filter.hpp"
+#include "vm/host/diagnosis.hpp"
 
 namespace sbx {
 namespace {
@@ -17,6 +18,7 @@ namespace {
 struct Diagnosis {
   std::vector<Finding> findings;
   EscapeReach reach;
+  std::vector<Finding> machine;
 
   [[nodiscard]] bool has_all(Finding::Need need) const {
     return std::ranges::all_of(
@@ -36,16 +38,20 @@ std::string_view status_word(const Finding& finding) {
   return finding.need == Finding::Need::kEveryRun ? "failed" : "missing";
 }
 
-std::string diagnosis_as_json(const Diagnosis& diagnosis) {
+nlohmann::ordered_json findings_as_json(const std::vector<Finding>& findings) {
   nlohmann::ordered_json checks = nlohmann::ordered_json::array();
-  nlohmann::ordered_json assets = checks;
-  for (const Finding& finding : diagnosis.findings) {
+  for (const Finding& finding : findings) {
     checks.push_back({{"id", finding.facility},
                       {"status", status_word(finding)},
                       {"detail", finding.detail},
                       {"fix", nullptr}});
     if (!finding.works) checks.back()["fix"] = finding.fix;
   }
+  return checks;
+}
+
+std::string diagnosis_as_json(const Diagnosis& diagnosis) {
+  nlohmann::ordered_json assets = nlohmann::ordered_json::array();
   for (const Asset& asset : diagnosis.reach.assets) {
     assets.push_back({{"kind", asset.kind},
                       {"name", asset.name},
@@ -55,7 +61,8 @@ std::string diagnosis_as_json(const Diagnosis& diagnosis) {
   const nlohmann::ordered_json whole = {{"schema", "sbx.doctor.v1"},
                                         {"runs_jobs", diagnosis.runs_jobs()},
                                         {"runs_strict_jobs", diagnosis.runs_strict_jobs()},
-                                        {"checks", checks},
+                                        {"checks", findings_as_json(diagnosis.findings)},
+                                        {"vm", findings_as_json(diagnosis.machine)},
                                         {"escape",
                                          {{"caller_uid", diagnosis.reach.caller_uid},
                                           {"job_is_caller", diagnosis.reach.job_is_caller},
@@ -83,9 +90,8 @@ std::string reach_as_text(const EscapeReach& reach) {
   return text + formatted("  fix: {}\n", kEscapeAdvice);
 }
 
-std::string diagnosis_as_text(const Diagnosis& diagnosis) {
+std::string findings_as_text(const std::vector<Finding>& findings) {
   std::string text;
-  const auto& findings = diagnosis.findings;
   for (auto finding = findings.begin(); finding != findings.end(); ++finding) {
     text +=
         formatted("{:<8} {:<16} {}\n", status_word(*finding), finding->facility, finding->detail);
@@ -93,10 +99,15 @@ std::string diagnosis_as_text(const Diagnosis& diagnosis) {
     const bool next_has_it = finding + 1 != findings.end() && finding[1].fix == finding->fix;
     if (!finding->works && !next_has_it) text += formatted("{:<8} fix: {}\n", "", finding->fix);
   }
+  return text;
+}
+
+std::string diagnosis_as_text(const Diagnosis& diagnosis) {
   const char* verdict = diagnosis.runs_strict_jobs() ? "Jobs run here, with every layer."
                         : diagnosis.runs_jobs()      ? "Jobs run here, but --strict refuses them."
                                                      : "No job can run here until that is mended.";
-  return formatted("{}\n{}\n{}\n", text, reach_as_text(diagnosis.reach), verdict);
+  return formatted("{}\nFor --backend vm:\n{}\n{}\n{}\n", findings_as_text(diagnosis.findings),
+                   findings_as_text(diagnosis.machine), reach_as_text(diagnosis.reach), verdict);
 }
 
 // A signal waits until the trials have removed their cgroups.
@@ -110,18 +121,23 @@ std::vector<Finding> probe_undisturbed() {
 }  // namespace
 
 int doctor_command(const std::vector<std::string>& arguments) {
-  constexpr std::string_view kUsage = "doctor [--json] | doctor --apparmor-profile [BINARY]...";
+  constexpr std::string_view kUsage =
+      "doctor [--json] [--set KEY=VALUE] | doctor --apparmor-profile [BINARY]...";
   bool json = false;
   bool profile = false;
+  RunRequest request;
   std::vector<std::string> binaries = parse_options(
-      arguments, {{"--json", &json}, {"--apparmor-profile", &profile}}, kUsage, 0, SIZE_MAX);
+      arguments,
+      {{"--json", &json}, {"--set", &request.settings}, {"--apparmor-profile", &profile}}, kUsage,
+      0, SIZE_MAX);
   if (profile ? json : !binaries.empty()) fail("usage: sbx-exec {}", kUsage);
   if (profile) {
     if (binaries.empty()) binaries.emplace_back("/proc/self/exe");
     print(apparmor_profile_for(binaries));
     return 0;
   }
-  const Diagnosis diagnosis{probe_undisturbed(), survey_escape_reach()};
+  const Diagnosis diagnosis{probe_undisturbed(), survey_escape_reach(),
+                            vm::diagnose(load_profile(request).vm)};
   print(json ? diagnosis_as_json(diagnosis) : diagnosis_as_text(diagnosis));
   return diagnosis.runs_jobs() ? 0 : 1;
 }

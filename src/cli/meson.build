@@ -1,4 +1,4 @@
-cli_deps = [launcher_dep, policy_dep, exporter_dep, selftest_dep, store_dep]
+cli_deps = [launcher_dep, policy_dep, exporter_dep, selftest_dep, store_dep, vm_dep]
 cli_lib = static_library('cli',
   'arguments.cpp',
   'audit_command.cpp',
@@ -19,6 +19,7 @@ cli_lib = static_library('cli',
   'selftest_command.cpp',
   'state_commands.cpp',
   'store_verbs.cpp',
+  'vm_roles.cpp',
   override_options: compact,
   dependencies: cli_deps)
 cli_dep = declare_dependency(link_with: cli_lib, dependencies: cli_deps)

@@ -54,6 +54,25 @@ Json enforcement_json(const std::optional<Enforcement>& read_back) {
           {"supplementary_groups", enforcement.host_groups}};
 }
 
+Json usage_json(const Usage& usage) {
+  return {{"wall_ms", usage.wall / kMillisecond},
+          {"cpu_ms", usage.cpu / kMillisecond},
+          {"peak_memory_bytes", usage.peak_memory},
+          {"peak_tasks", usage.peak_tasks}};
+}
+
+Json machine_json(const MachineFacts& machine) {
+  return {{"image", machine.image},
+          {"accel", machine.emulated ? "tcg" : "kvm"},
+          {"security_boundary", !machine.emulated},
+          {"snapshot", machine.restored},
+          {"envelope_reached", machine.envelope_reached},
+          {"logs",
+           {{"console", log_json(machine.console_log)}, {"vmm", log_json(machine.monitor_log)}}},
+          {"usage", usage_json(machine.monitor_usage)},
+          {"enforcement", enforcement_json(machine.monitor)}};
+}
+
 }  // namespace
 
 std::string report_text(const Run& run) {
@@ -67,6 +86,7 @@ std::string report_text(const Run& run) {
                        {"sha256", text_or_null(run.profile ? run.profile->sha256 : "")}};
   report["command"] = run.request.command;
   report["executable"] = text_or_null(run.planned ? run.planned->executable : "");
+  if (result.machine) report["executable"] = text_or_null(result.machine->executable);
   report["bundle"] = reference_or_null(run.runtime.bundle);
   report["image"] = reference_or_null(run.runtime.image);
   report["inputs"] = list_of(result.inputs, [](const StagedInput& input) {
@@ -98,11 +118,9 @@ std::string report_text(const Run& run) {
   report["ignored"] = result.verdict.ignored;
   report["logs"] = {{"stdout", log_json(result.stdout_log)},
                     {"stderr", log_json(result.stderr_log)}};
-  report["usage"] = {{"wall_ms", result.usage.wall / kMillisecond},
-                     {"cpu_ms", result.usage.cpu / kMillisecond},
-                     {"peak_memory_bytes", result.usage.peak_memory},
-                     {"peak_tasks", result.usage.peak_tasks}};
+  report["usage"] = usage_json(result.usage);
   report["enforcement"] = enforcement_json(result.enforcement);
+  if (result.machine) report["vm"] = machine_json(*result.machine);
   report["tool_exit_code"] = exit_code_of(outcome);
   // ASCII only, so that a name that the job chose cannot drive the terminal of whoever reads it.
   return report.dump(2, ' ', true, Json::error_handler_t::replace) + "\n";

@@ -7,6 +7,7 @@
 #include "launcher/attempt_result.hpp"
 #include "policy/planner.hpp"
 #include "store/pinning.hpp"
+#include "vm/host/machine_plan.hpp"
 
 namespace sbx {
 
@@ -16,6 +17,7 @@ struct Run {
   std::optional<Profile> profile;
   PinnedRuntime runtime;
   std::optional<Planned> planned;
+  std::optional<vm::MachinePlan> machine_plan;
   AttemptResult result;
 };
 

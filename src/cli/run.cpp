@@ -10,6 +10,7 @@
 #include "cli/report_file.hpp"
 #include "launcher/attempt.hpp"
 #include "launcher/forecast.hpp"
+#include "vm/host/vm_backend.hpp"
 
 namespace sbx {
 namespace {
@@ -40,6 +41,8 @@ bool plan_run(const std::vector<std::string>& arguments, Run& run) {
            escaped(std::exchange(report, "")));
     }
     if (hooks::weakened("limits")) lift_limits_for_test(run.planned->plan.limits);
+    if (run.request.backend == "vm")
+      run.machine_plan = vm::plan_machine(*run.profile, run.runtime.trees(), *run.planned);
     return true;
   } catch (const std::exception& failure) {
     const auto* command = dynamic_cast<const CommandFailure*>(&failure);
@@ -61,6 +64,7 @@ AttemptSetup setup_of(const Run& run) {
                                      {"profile_sha256", run.profile->sha256},
                                      {"executable", run.planned->executable}},
                      .alert_command = run.profile->alert_command};
+  if (run.machine_plan) setup.make_backend = vm::vm_backend(*run.machine_plan);
   run.runtime.attend(setup);
   return setup;
 }
@@ -127,7 +131,9 @@ int run_command(const std::vector<std::string>& arguments) {
   if (plan_run(arguments, run)) {
     if (run.request.dry_run) {
       signals.restore();
-      print_plan(*run.profile, *run.planned, forecast_enforcement(run.planned->plan));
+      const std::string machine =
+          run.machine_plan ? vm::describe_machine(run.machine_plan->machine) + "; around it " : "";
+      print_plan(*run.profile, *run.planned, machine + forecast_enforcement(run.planned->plan));
       return 0;
     }
     if (run.request.verbose) console.say(run.planned->interpreter_note);

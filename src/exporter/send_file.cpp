@@ -81,17 +81,16 @@ Flaw archive_flaw(std::string_view kind, FileFormat format) {
                     format == FileFormat::kOpaque ? "" : "give it that format's extension and "))};
 }
 
-Finding try_to_send(int out_directory, const Candidate& candidate, const ExportRules& rules,
+Finding try_to_send(Tree& out, const Candidate& candidate, const ExportRules& rules,
                     RecordWriter& records) {
   const FileType type = type_of(candidate.path);
   const bool opaque = type.format == FileFormat::kOpaque;
   const bool refused_type = opaque && !rules.opaque;
-  // Non-blocking, in case it has become a FIFO.
-  const Fd file = try_open_beneath(out_directory, candidate.path, O_RDONLY | O_NONBLOCK | O_NOCTTY);
-  if (!file) return refused_type ? opaque_flaw() : open_flaw(errno);
-  if (!is_unchanged(candidate.status, status_of(file.get()))) return changed_flaw();
+  const int file = out.open(candidate.path);
+  if (file < 0) return refused_type ? opaque_flaw() : open_flaw(errno);
+  if (!is_unchanged(candidate.status, out.status_of_opened())) return changed_flaw();
 
-  SentChunks chunks(file.get(), candidate.status.st_size, records);
+  SentChunks chunks(file, candidate.status.st_size, records);
   if (const auto kind = archive_kind(chunks.head()); kind && (!opaque || refused_type)) {
     return archive_flaw(*kind, type.format);
   }
@@ -99,7 +98,7 @@ Finding try_to_send(int out_directory, const Candidate& candidate, const ExportR
 
   records.begin_file(candidate.path, type.media_type, candidate.status.st_size);
   if (Finding finding = validate(type.format, chunks, rules.csv)) return finding;
-  if (!chunks.all_sent() || !is_unchanged(candidate.status, status_of(file.get()))) {
+  if (!chunks.all_sent() || !is_unchanged(candidate.status, out.status_of_opened())) {
     return changed_flaw();
   }
   records.accept_file(chunks.finish_digest());
@@ -108,9 +107,9 @@ Finding try_to_send(int out_directory, const Candidate& candidate, const ExportR
 
 }  // namespace
 
-void send_file(int out_directory, const Candidate& candidate, const ExportRules& rules,
+void send_file(Tree& out, const Candidate& candidate, const ExportRules& rules,
                RecordWriter& records) {
-  if (const Finding finding = try_to_send(out_directory, candidate, rules, records)) {
+  if (const Finding finding = try_to_send(out, candidate, rules, records)) {
     records.reject(candidate.path, finding->reason, finding->detail);
   }
 }

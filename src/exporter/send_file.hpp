@@ -3,6 +3,7 @@
 #include <string>
 
 #include "base/files.hpp"
+#include "exporter/tree.hpp"
 #include "protocol/export_records.hpp"
 #include "protocol/export_rules.hpp"
 
@@ -15,7 +16,7 @@ struct Candidate {
 };
 
 // Reads the file once, sends those bytes while it validates them, and then sends its verdict.
-void send_file(int out_directory, const Candidate& candidate, const ExportRules& rules,
+void send_file(Tree& out, const Candidate& candidate, const ExportRules& rules,
                RecordWriter& records);
 
 }  // namespace sbx

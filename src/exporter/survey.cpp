@@ -41,8 +41,8 @@ Flaw unreadable_flaw(int error_number) {
 
 class Survey {
  public:
-  Survey(int out_directory, const ExportOrder& order, RecordWriter& records)
-      : out_(out_directory),
+  Survey(Tree& out, const ExportOrder& order, RecordWriter& records)
+      : out_(out),
         rules_(order.rules),
         records_(records),
         planted_links_(order.planted_links.begin(), order.planted_links.end()),
@@ -59,11 +59,10 @@ class Survey {
     if (depth_of(path) >= kMaxWalkDepth || path.size() >= kMaxExportPath) {
       return Flaw{Reason::kTooDeep, "directories are nested too deep to be examined"};
     }
-    Fd directory = try_open_beneath(out_, path, O_RDONLY | O_DIRECTORY);
-    if (!directory) return unreadable_flaw(errno);
     const std::size_t room = kMaxEntriesHeld - entries_held_;
-    const std::vector<DirectoryEntry> entries = list_directory(directory.get(), room + 1);
-    directory.reset();
+    const auto listing = out_.list(path, room + 1);
+    if (!listing) return unreadable_flaw(errno);
+    const std::vector<DirectoryEntry>& entries = *listing;
     if (entries.size() > room) {
       return Flaw{Reason::kTooManyFiles, "the directory has too many entries to be examined"};
     }
@@ -76,9 +75,9 @@ class Survey {
   }
 
   void visit(const std::string& path, unsigned char type) {
-    if (planted_links_.contains(path) && try_read_link(out_, path) == "/in/" + path) return;
+    if (planted_links_.contains(path) && out_.link_target(path) == "/in/" + path) return;
     const bool listed = matches_any(rules_.allow, path);
-    const auto status = try_status(out_, path, AT_SYMLINK_NOFOLLOW);
+    const auto status = out_.status(path);
     if (!status) {
       const Flaw flaw = unreadable_flaw(errno);
       refuse(path, listed || (type == DT_DIR && leads_to_listed(path)), flaw);
@@ -125,7 +124,7 @@ class Survey {
     }
   }
 
-  int out_;
+  Tree& out_;
   const ExportRules& rules_;
   RecordWriter& records_;
   std::set<std::string_view> planted_links_;
@@ -136,8 +135,8 @@ class Survey {
 
 }  // namespace
 
-std::vector<Candidate> survey(int out_directory, const ExportOrder& order, RecordWriter& records) {
-  return Survey(out_directory, order, records).run();
+std::vector<Candidate> survey(Tree& out, const ExportOrder& order, RecordWriter& records) {
+  return Survey(out, order, records).run();
 }
 
 Flaw too_many_files(const ExportRules& rules) {

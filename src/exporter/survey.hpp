@@ -11,7 +11,7 @@ namespace sbx {
 
 // Walks /out in the order of its names, and opens no file. Returns the regular files that are
 // listed and well named; every other entry goes to `records` as rejected or ignored.
-std::vector<Candidate> survey(int out_directory, const ExportOrder& order, RecordWriter& records);
+std::vector<Candidate> survey(Tree& out, const ExportOrder& order, RecordWriter& records);
 
 Flaw too_many_files(const ExportRules& rules);
 

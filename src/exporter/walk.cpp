@@ -58,8 +58,13 @@ class Allowance {
 }  // namespace
 
 void export_tree(int out_directory, const ExportOrder& order, int stream) {
+  DirectoryTree out(out_directory);
+  export_tree(out, order, stream);
+}
+
+void export_tree(Tree& out, const ExportOrder& order, int stream) {
   RecordWriter records(stream);
-  std::vector<Candidate> candidates = survey(out_directory, order, records);
+  std::vector<Candidate> candidates = survey(out, order, records);
   // Optional files must not use up the allowance of required ones.
   std::stable_partition(candidates.begin(), candidates.end(), [&](const Candidate& candidate) {
     return matches_any(order.rules.require, candidate.path);
@@ -75,7 +80,7 @@ void export_tree(int out_directory, const ExportOrder& order, int stream) {
     } else if (const Finding finding = allowance.take(candidate)) {
       records.reject(candidate.path, finding->reason, finding->detail);
     } else {
-      send_file(out_directory, candidate, order.rules, records);
+      send_file(out, candidate, order.rules, records);
     }
   }
   records.end();

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "exporter/tree.hpp"
 #include "protocol/export_order.hpp"
 
 namespace sbx {
@@ -7,5 +8,6 @@ namespace sbx {
 // Judges every entry of `out_directory`, which may be an O_PATH descriptor, and writes the whole
 // record stream to `stream`. It holds one descriptor of its own at a time.
 void export_tree(int out_directory, const ExportOrder& order, int stream);
+void export_tree(Tree& out, const ExportOrder& order, int stream);
 
 }  // namespace sbx

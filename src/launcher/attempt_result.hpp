@@ -23,6 +23,19 @@ struct Enforcement {
   std::vector<unsigned> host_groups;  // supplementary groups that could not be cleared
 };
 
+// The vm backend's. There the job's enforcement, usage and denials are what its guest said.
+struct MachineFacts {
+  std::string image;
+  bool emulated = false;
+  bool restored = false;          // from a snapshot
+  bool envelope_reached = false;  // the limit that ended the job is the one under vm.host
+  std::string executable;         // COMMAND in the guest
+  std::optional<Enforcement> monitor;
+  Usage monitor_usage;
+  LogCount console_log;
+  LogCount monitor_log;
+};
+
 struct AttemptResult {
   std::string attempt_id;
   Outcome outcome;
@@ -35,6 +48,7 @@ struct AttemptResult {
   LogCount stdout_log;
   LogCount stderr_log;
   ExportVerdict verdict;
+  std::optional<MachineFacts> machine;
   std::vector<std::pair<std::string_view, Nanoseconds>> timeline;  // when each phase ended
 };
 

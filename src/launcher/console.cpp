@@ -21,11 +21,11 @@ bool colour_is_welcome() {
 
 }  // namespace
 
-Console::Console() : errors_(STDERR_FILENO) {
-  const FileStatus output = status_of(STDOUT_FILENO);
-  const FileStatus errors = status_of(STDERR_FILENO);
+Console::Console(int output_stream, int error_stream) : errors_(error_stream) {
+  const FileStatus output = status_of(output_stream);
+  const FileStatus errors = status_of(error_stream);
   if (output.st_dev != errors.st_dev || output.st_ino != errors.st_ino)
-    own_output_.emplace(STDOUT_FILENO);
+    own_output_.emplace(output_stream);
 }
 
 void Console::say(std::string_view text, Tone tone) {

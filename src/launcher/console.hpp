@@ -13,7 +13,7 @@ class Console {
  public:
   enum class Tone { kPlain, kGood, kBad };
 
-  Console();
+  explicit Console(int output_stream = STDOUT_FILENO, int error_stream = STDERR_FILENO);
 
   Sink& output() { return own_output_ ? *own_output_ : errors_; }
   Sink& errors() { return errors_; }

@@ -9,10 +9,16 @@
 #include "launcher/host_identity.hpp"
 #include "launcher/input_relay.hpp"
 #include "protocol/channel.hpp"
+#include "sandbox/root.hpp"
 
 namespace sbx {
 
 struct Sandbox {
+  // Optional, and taken by start_sandbox: the inputs' bytes if they are staged already, and mounts
+  // that stand in for the plan's binds of the same path.
+  Fd staged_inputs;
+  HostTrees trees;
+
   std::optional<Child> init;
   Channel channel;
   HostIdentity identity;

@@ -35,7 +35,8 @@ void clone_init(AttemptContext& context, Sandbox& sandbox, int parcel) {
   Pipe input = make_pipe();
   Pipe output = make_pipe();
   Pipe errors = make_pipe();
-  HostTrees trees = trees_that_root_must_open(plan);
+  HostTrees trees = std::move(sandbox.trees);
+  trees.merge(trees_that_root_must_open(plan));
   Channel init_end;
   std::tie(sandbox.channel, init_end) = Channel::make_pair();
 
@@ -100,7 +101,7 @@ Enforcement send_resources(AttemptContext& context, Sandbox& sandbox, Fd parcel,
   require_demanded_layers(plan, cgroup);
 
   hooks::reach("launcher.stage");
-  context.result.inputs = stage_inputs(plan.inputs, parcel.get(), deadline);
+  if (parcel) context.result.inputs = stage_inputs(plan.inputs, parcel.get(), deadline);
 
   std::vector<int> descriptors;
   for (const Fd& descriptor : cgroup.descriptors) descriptors.push_back(descriptor.get());
@@ -133,11 +134,11 @@ bool start_sandbox(AttemptContext& context, Sandbox& sandbox) {
   // Sending a descriptor fails when the user has more in flight than this, other jobs' included.
   cap_resource(RLIMIT_NOFILE, RLIM_INFINITY);
   Fd parcel;
-  if (!context.plan.inputs.empty()) {
+  if (!context.plan.inputs.empty() && !sandbox.staged_inputs) {
     parcel = Fd(check(memfd_create("inputs", MFD_CLOEXEC), "create a buffer for the inputs"));
   }
   try {
-    clone_init(context, sandbox, parcel.get());
+    clone_init(context, sandbox, (parcel ? parcel : sandbox.staged_inputs).get());
   } catch (const Failure& failure) {
     // If init has failed, its cause is the real one.
     if (sandbox.init && wait_readable(sandbox.channel.get(), 0)) {

@@ -13,6 +13,8 @@ constexpr std::int64_t kMostCpus = 1024;
 constexpr std::int64_t kMostTasks = 4'000'000;  // just below the kernel's largest pid
 constexpr std::int64_t kMostItems = 1'000'000'000;
 constexpr std::uint64_t kPage = 4096;
+constexpr std::uint64_t kLeastMachineMemory = 256U << 20U;
+constexpr std::int64_t kMostMachineCpus = 255;
 
 bool is_table_of(std::string_view table, std::string_view key) {
   return key.size() > table.size() && key.starts_with(table) && key[table.size()] == '.';
@@ -120,6 +122,15 @@ std::vector<Key> keys_of(Profile& profile) {
       {"lifecycle.cleanup", duration(budgets.cleanup)},
       {"lifecycle.deadline", duration(budgets.deadline)},
       {"lifecycle.alert_command", list(profile.alert_command), KeySource::kConfigDirectories},
+      {"vm.image", text(profile.vm.image)},
+      {"vm.accel", choice(profile.vm.accelerator, "kvm|tcg")},
+      {"vm.snapshot", flag(profile.vm.snapshot)},
+      {"vm.memory", size(profile.vm.memory, kLeastMachineMemory)},
+      {"vm.cpus", count(profile.vm.cpus, 1, kMostMachineCpus)},
+      {"vm.host.memory", size(profile.vm.host_memory, kPage)},
+      {"vm.host.tasks", count(profile.vm.host_tasks, 1, kMostTasks)},
+      {"vm.host.open_files", count(profile.vm.host_open_files, 3, kMostItems)},
+      {"vm.host.cpu_time", duration(profile.vm.host_cpu_time)},
   };
 }
 

@@ -111,18 +111,27 @@ Planned make_plan(const Profile& profile, const RunRequest& request,
   inputs.add_matches();
   inputs.finish(plan);
 
-  const Launch launch = plan_launch(command, staged, root);
+  Planned planned{.plan = std::move(plan), .hints = inputs.hints(), .command_is_staged = staged};
+  planned.plan.arguments = command;
+  if (request.backend != "vm") plan_command(profile, root, planned);
+  planned.plan.root = root.entries();
+  return planned;
+}
+
+void plan_command(const Profile& profile, JobRoot& root, Planned& planned) {
+  Plan& plan = planned.plan;
+  const Launch launch = plan_launch(plan.arguments, planned.command_is_staged, root);
   plan.executable = launch.executable;
   plan.arguments = launch.arguments;
-  plan.environment = job_environment(profile, plan.limits, launch, pinned.bundle);
+  plan.environment = job_environment(profile, plan.limits, launch, root.pinned().bundle);
   append_new(plan.executables, launch.programs);
   for (const std::string& path : profile.executables) {
     append_new(plan.executables, listed_programs(path, root));
   }
   if (plan.execute_anything || is_within(launch.real_path, "/usr/lib/jvm"))
     root.add_java_settings();
-  plan.root = root.entries();
-  return {std::move(plan), launch.real_path, join(launch.notes, "; "), inputs.hints()};
+  planned.executable = launch.real_path;
+  planned.interpreter_note = join(launch.notes, "; ");
 }
 
 }  // namespace sbx

@@ -36,6 +36,22 @@ Nanoseconds sum_of_phases(const Profile& profile) {
   return budgets.setup + profile.limits.wall + budgets.stop + budgets.exporting + budgets.cleanup;
 }
 
+void derive_machine(Profile& profile) {
+  constexpr std::uint64_t kMiB = 1U << 20U;
+  constexpr std::uint64_t kGiB = 1U << 30U;
+  const Limits& limits = profile.limits;
+  VmSettings& vm = profile.vm;
+  // In whole GiB, so that most profiles fit one of an image's few snapshots.
+  const std::uint64_t needed = limits.memory + profile.input.max_size + 256 * kMiB;
+  if (vm.memory == 0) vm.memory = std::min((needed + kGiB - 1) / kGiB * kGiB, kLargestSize);
+  // The monitor's own memory, and the output volume.
+  const std::uint64_t overhead = std::max(256 * kMiB, 192 * kMiB + limits.out);
+  if (vm.host_memory == 0) vm.host_memory = std::min(vm.memory + overhead, kLargestSize);
+  if (vm.host_cpu_time == 0) {
+    vm.host_cpu_time = std::min(limits.cpu_time + 15 * kSecond, kLongestDuration);
+  }
+}
+
 std::vector<Setting> settings_of_option(const std::string& option) {
   const std::size_t equals = option.find('=');
   if (equals == std::string::npos) fail("write KEY=VALUE, as in --set limits.wall=2m");
@@ -93,6 +109,7 @@ class ProfileLoader {
   void derive_the_rest() {
     Limits& limits = profile_.limits;
     if (limits.process_cpu_time == 0) limits.process_cpu_time = limits.cpu_time;
+    derive_machine(profile_);
     const Nanoseconds sum = sum_of_phases(profile_);
     Nanoseconds& deadline = profile_.budgets.deadline;
     deadline += std::max<Nanoseconds>(0, sum - sum_at_deadline_.value_or(sum));

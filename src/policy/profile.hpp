@@ -25,6 +25,22 @@ struct RuntimeRules {
   bool require_signature = false;
 };
 
+// The [vm] table. What is 0 here follows from the limits.
+struct VmSettings {
+  enum class Accelerator { kKvm, kTcg };
+
+  std::string image;
+  Accelerator accelerator = Accelerator::kKvm;
+  bool snapshot = true;
+  std::uint64_t memory = 0;
+  std::uint64_t cpus = 2;
+  // The envelope around the monitor.
+  std::uint64_t host_memory = 0;
+  std::uint64_t host_tasks = 32;
+  std::uint64_t host_open_files = 128;
+  Nanoseconds host_cpu_time = 0;
+};
+
 struct Profile {
   std::string name;
   std::string sha256;  // of profile_text()
@@ -44,6 +60,7 @@ struct Profile {
   ExportRules export_rules;
   Budgets budgets;
   TextList alert_command;
+  VmSettings vm;
 };
 
 // The profile that `request` names, with its --set, --ro, --env, --bundle and --export applied.

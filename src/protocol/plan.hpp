@@ -12,6 +12,7 @@ namespace sbx {
 
 constexpr unsigned kJobId = 10001;
 constexpr unsigned kExporterId = 20002;
+constexpr unsigned kMonitorId = 20020;
 
 // One entry of the job's read-only root. Missing parents are made as empty directories. The sandbox
 // adds its own: /in, /out, /scratch, /tmp, /dev and /proc. Entries may lie below /tmp.
@@ -91,12 +92,16 @@ struct Plan {
   std::string executable;  // the path to execute inside the sandbox
   std::vector<std::string> arguments;
   std::vector<std::string> environment;  // NAME=VALUE
+  // Only a virtual machine's monitor has another id, or descriptors beside its standard streams.
+  unsigned job_id = kJobId;
+  std::vector<int> inherited;
 
   std::vector<RootEntry> root;  // applied in order
   ProcView proc_view = ProcView::kProcesses;
-  std::vector<Input> inputs;                   // sorted by name
-  std::vector<std::string> input_directories;  // relative to /in, parents first; planted in /out too
-  bool executable_scratch = false;             // of /scratch, /tmp, /dev/shm and /out
+  std::vector<Input> inputs;  // sorted by name
+  std::vector<std::string>
+      input_directories;            // relative to /in, parents first; planted in /out too
+  bool executable_scratch = false;  // of /scratch, /tmp, /dev/shm and /out
 
   bool execute_anything = false;
   std::vector<std::string> executables;  // otherwise: files and directories, as the job names them

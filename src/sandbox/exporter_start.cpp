@@ -83,7 +83,7 @@ void confine_exporter_to(int out_directory) {
   if (hooks::weakened("exporter")) return;
   check(prctl(PR_SET_DUMPABLE, 0), "become non-dumpable");
   Landlock rules;
-  rules.grant(Landlock::Grant::kRead, out_directory);
+  if (out_directory >= 0) rules.grant(Landlock::Grant::kRead, out_directory);
   rules.enforce();
   load_exporter_filter();
 }

@@ -18,7 +18,7 @@ struct ExporterStart {
 [[noreturn]] void exec_exporter(const ExporterStart& start);
 
 // The last steps, which the exporter takes itself once it holds the sealed /out and before it
-// reads a byte of it.
+// reads a byte of it. With -1 it may open nothing at all.
 void confine_exporter_to(int out_directory);
 
 }  // namespace sbx

@@ -19,6 +19,7 @@ namespace {
 // Init begins as a copy of the launcher, with its descriptors, terminal and environment.
 void shed_launcher(InitStart& start) {
   std::vector<int> kept = {start.launcher.get(), start.parcel};
+  kept.insert(kept.end(), start.plan.inherited.begin(), start.plan.inherited.end());
   for (const auto& [path, tree] : start.trees) kept.push_back(tree.get());
   auto& [input, output, errors] = start.job_streams;
   keep_only({input.release(), output.release(), errors.release()}, kept);

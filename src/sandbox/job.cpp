@@ -65,7 +65,7 @@ Message confine(const JobStart& start) {
 
   hooks::reach("job.identity");
   check(setsid(), "start the job's session");
-  nest_as(kJobId, CLONE_NEWCGROUP, start.host_proc);
+  nest_as(start.plan.job_id, CLONE_NEWCGROUP, start.host_proc);
   yield_to_host(start.host_proc);
   check(chdir("/out"), "enter /out");
   umask(022);
@@ -81,7 +81,9 @@ Message confine(const JobStart& start) {
   hooks::reach("job.landlock");
   confined.confinement.landlock_abi = rules.enforce();
   // Not left to close-on-exec: the path to execute could name a descriptor.
-  keep_only({0, 1, 2}, {start.launcher.get(), start.gate.get()});
+  std::vector<int> kept = start.plan.inherited;
+  kept.insert(kept.end(), {start.launcher.get(), start.gate.get()});
+  keep_only({0, 1, 2}, kept);
 
   hooks::reach("job.limits");
   set_job_rlimits(start.plan.limits, confined.confinement.task_rlimit);

@@ -149,7 +149,8 @@ void clone_host_trees(const Plan& plan, HostTrees& trees) {
   for (const char* device : kDevices) trees[device] = clone_host_tree(device, kDeviceAttributes);
   for (const RootEntry& entry : plan.root) {
     if (entry.kind == RootEntry::Kind::kBind && !trees.contains(entry.path)) {
-      trees[entry.path] = clone_host_tree(entry.value, kReadOnly);
+      const bool is_kvm = entry.value == "/dev/kvm";  // for a monitor; no profile can share it
+      trees[entry.path] = clone_host_tree(entry.value, is_kvm ? kDeviceAttributes : kReadOnly);
     }
   }
 }

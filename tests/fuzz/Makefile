@@ -9,6 +9,8 @@ tree.sources = store/store_files store/tree_pack store/tree_unpack base/units
 pip_lock.sources = store/digests store/pip_lock
 units.sources = base/units
 program_format.sources = policy/program_format
+vm_frames.sources = protocol/fields vm/host/testimony vm/wire/frames
+vm_volume.sources = protocol/fields vm/exporter/volume_tree
 
 out = build-fuzz
 base = $(addprefix base/,failure files format glob sha256 text)
@@ -33,4 +35,4 @@ $(out)/bin/%: $(out)/tests/fuzz/%.o $$(call objects,$$*)
 	@mkdir -p $(@D)
 	clang++ $(sanitize) $^ -lnettle -lz -o $@
 
--include $(wildcard $(out)/*/*/*.d)
+-include $(wildcard $(out)/*/*/*.d $(out)/*/*/*/*.d)

@@ -29,6 +29,16 @@ def png_chunk(kind, data=b""):
     return struct.pack(">I", len(data)) + kind + data + struct.pack(">I", zlib.crc32(kind + data))
 
 
+def guest_frames(*frames):
+    return b"".join(fields(fields(1, b"a", sequence, kind, payload))
+                    for sequence, (kind, payload) in enumerate(frames))
+
+
+def volume(*entries):
+    index = fields(0, len(entries)) + b"".join(fields(*entry) for entry in entries)
+    return b"sbx.volume.v1\n" + fields(index) + b"contents"
+
+
 CSV_LINES = [b'a,b', b'"x ""y""";-1,5\t5" disk', b"1,\"x;=cmd|' /C calc'!A0\"", b"+SUM(A1),@a!B1",
              b'" -image(""x"")"', b"-1,5+a|b!c"]
 PNG = (b"\x89PNG\r\n\x1a\n" + png_chunk(b"IHDR", struct.pack(">IIBBBBB", 1, 1, 8, 3, 0, 0, 0))
@@ -53,6 +63,12 @@ SEEDS = {
              + tree_record(b"e")],
     "pip_lock": [b"-i x\nA_b[c]==1.0rc1 ; os_name == 'nt' \\\r\n --hash=sha256:" + b"0" * 64,
                  b"a @ https://x/a.whl --hash=sha256:" + b"0" * 64],
+    "vm_frames": [guest_frames((5, b""), (6, fields(127, b"not found"))),
+                  guest_frames((5, b""), (3, fields(b"/bin/sh", 2, 1, b"job", 2, 1)),
+                               (4, fields(0, 7, 0, [5], 1, 1, 1, 1, 1, b"socket", b"AF_INET", 1,
+                                          9, 0, 0, 0, 0)), (3, b""))],
+    "vm_volume": [volume((b".", 0o40755, 3, 0, b"", 0), (b"a", 0o120777, 1, 1, b"d", 0),
+                         (b"d", 0o40755, 2, 0, b"", 0), (b"d/b", 0o100644, 1, 5, b"", 3))],
     "units": [b"256MiB", b"1.5 g", b"500ms", b"2m", b"0.25h", b"18446744073709551615"],
     "program_format": [b"#! /usr/bin/env python3 -u\n", Path("/bin/sh").read_bytes()[:1024]],
 }

@@ -1,6 +1,8 @@
 """Fixtures for tests that drive the real binary against the real kernel; see harness.py."""
 import contextlib
+import hashlib
 import os
+import shutil
 import signal
 import subprocess
 import tempfile
@@ -101,6 +103,28 @@ def sbx_root(make_caller):
 def shared():
     """The directory of the optional test data."""
     return harness.shared_path()
+
+
+@pytest.fixture(scope="session")
+def vm_image():
+    """The value of vm.image. The script locks and caches, so workers and later runs share one."""
+    build = hashlib.sha256(bytes(harness.BUILD)).hexdigest()[:12]
+    images = Path(f"/var/tmp/sbx-test-images-{os.geteuid()}-{build}")
+    reference = subprocess.run(
+        [harness.REPO / "scripts/build-vm-image", "--binary", harness.BUILD / "sbx-exec", images],
+        env=os.environ | {"SBX_STATE_DIR": str(images.with_suffix(".state"))},
+        check=True, stdout=subprocess.PIPE, text=True).stdout.strip()
+    for image in images.iterdir():
+        if not reference.startswith(f"{image}@"):  # of an earlier binary
+            shutil.rmtree(image, ignore_errors=True)
+    return reference
+
+
+@pytest.fixture(scope="session")
+def vm_settings(vm_image):
+    """What `--backend vm` needs here: emulation, and time for it on a busy host."""
+    return {"vm.image": vm_image, "vm.accel": "tcg", "lifecycle.setup": "2m",
+            "lifecycle.export": "2m"}
 
 
 def pytest_ignore_collect(collection_path):

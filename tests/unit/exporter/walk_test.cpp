@@ -224,7 +224,8 @@ TEST_CASE("a file that was swapped after the walk saw it is rejected") {
   const auto fate = [&] {
     const Fd stream(memfd_create("records", MFD_CLOEXEC));
     RecordWriter records(stream.get());
-    send_file(out.fd(), seen, rules, records);
+    DirectoryTree tree(out.fd());
+    send_file(tree, seen, rules, records);
     records.end();
     return received(try_reread(stream.get()).value_or(""), rules).fates.at("a.csv");
   };

@@ -1,0 +1,9 @@
+// What sbx-exec does as PID 1 of a guest: it runs one job in the sandbox that it would on a host.
+#pragma once
+
+namespace sbx::vm {
+
+// Ends only when the host ends the machine.
+[[noreturn]] void run_guest_init();
+
+}  // namespace sbx::vm

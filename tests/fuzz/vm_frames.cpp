@@ -1,0 +1,22 @@
+// Whatever a guest sends on the control channel, the launcher refuses it or holds only values that
+// it can act on, and it does not matter how the bytes are cut.
+#include "target.hpp"
+#include "vm/host/testimony.hpp"
+
+void fuzz(std::string_view input) {
+  sbx::vm::Testimony whole("a");
+  sbx::vm::Testimony bytewise("a");
+  const bool believed = succeeds([&] { whole.feed(input); });
+  const bool believed_bytewise = succeeds([&] {
+    for (const char& byte : input) bytewise.feed({&byte, 1});
+  });
+  require(believed == believed_bytewise && whole.phase() == bytewise.phase(), "cuts do not matter");
+  if (const auto& ended = whole.ended()) {
+    require(whole.running().has_value(), "a job ends only after it ran");
+    require(ended->status >= (ended->signalled ? 1 : 0) && ended->status <= 255, "a status fits");
+    require(static_cast<std::size_t>(ended->limit) < sbx::kLimitKeys.size(), "a limit exists");
+  }
+  if (const auto& refused = whole.refused()) {
+    require(refused->exit_code >= 125 && refused->exit_code <= 127, "a refusal is no success");
+  }
+}

@@ -1,0 +1,180 @@
+"""What the host holds by itself, whatever becomes of a guest or of the launcher."""
+import hashlib
+import os
+import re
+import signal
+import subprocess
+import tomllib
+from pathlib import Path
+
+import pytest
+
+from harness import REPO, set_options, wait_until
+from machines import TIMEOUT, Machines, monitor_of, state_of
+
+LEDGER = [check["id"] for check in tomllib.loads((REPO / "src/selftest/ledger.toml").read_text())["check"]
+          if re.match(r"T0[13456]\.", check["id"])]
+WRITES_REPORT = ("-p", "standard", "--export", "a.txt", "--", "sh", "-c", "echo 1 >a.txt")
+
+
+@pytest.fixture
+def vm(sbx_user, vm_settings):
+    return Machines(sbx_user, vm_settings)
+
+
+def launcher_stops(job):
+    wait_until(lambda: state_of(Path(f"/proc/{job.pid}")) == "T", "the launcher to stop", TIMEOUT)
+
+
+@pytest.mark.parametrize("name", LEDGER)
+def test_check_passes(vm, name):
+    result = vm.sbx.run("selftest", "--json", "--backend", "vm", *set_options(vm.settings), name,
+                        timeout=2 * TIMEOUT)
+    [verdict] = [check for check in result.json()["checks"] if check["id"] == name]
+    assert verdict["status"] == "PASS", verdict["evidence"]
+
+
+def test_the_monitor_is_confined_and_its_logs_are_capped(sbx, vm_settings):
+    job = Machines(sbx, vm_settings).start_waiting(stdin=subprocess.PIPE)
+    qemu = monitor_of(job.pid)
+    status = dict(re.findall(r"(\w+):\s+(.*)", (qemu / "status").read_text()))
+    assert (status["Seccomp_filters"], status["NoNewPrivs"]) == (
+        str(int(re.search(r"Seccomp_filters:\s+(\d+)", Path("/proc/self/status").read_text())[1]) + 2), "1")
+    assert int(status["CapBnd"], 16) == int(status["CapEff"], 16) == 0
+    inside, outside, _ = map(int, (qemu / "uid_map").read_text().split())
+    assert inside == 20020 and outside != 0
+    assert re.search(r"Max open files +128 +128", (qemu / "limits").read_text())
+    assert re.findall(r"(\w+):", (qemu / "net/dev").read_text()) == ["lo"]
+    assert set(os.listdir(qemu / "root")) <= {
+        "dev", "image", "in", "lib", "lib64", "out", "proc", "scratch", "tmp", "usr"}
+    assert os.listdir(qemu / "root/usr/bin") == ["qemu-system-x86_64"]
+    held = {os.readlink(link) for link in (qemu / "fd").iterdir()}
+    assert [name for name in held if name.startswith("/") and name != "/image/root"
+            and not re.match(r"/memfd:|.*/snapshot-", name)] == []
+
+    for descriptor, size in ((1, 5 << 20), (2, 3 << 20)):
+        (qemu / f"fd/{descriptor}").write_bytes(b"x" * size)
+    job.process.stdin.write(b"\n")
+    job.process.stdin.close()
+    result = job.wait().expect(0)
+    assert result.report["vm"]["logs"] == {"console": {"bytes": 4 << 20, "truncated": True},
+                                           "vmm": {"bytes": 2 << 20, "truncated": True}}
+    assert result.stdout == "waiting\n" and "xxx" not in result.stderr
+
+
+def test_the_host_ends_a_guest_that_ignores_its_deadline(vm):
+    job = vm.start_waiting(stdin=subprocess.PIPE,
+                           settings={"limits.wall": "4s", "lifecycle.stop": "4s"})
+    qemu = monitor_of(job.pid)
+    os.kill(int(qemu.name), signal.SIGSTOP)
+    report = job.wait().expect(124).report
+    assert (report["signal"], report["stop_proved"], state_of(qemu)) == (None, True, None)
+
+
+def test_a_machine_that_dies_leaves_the_outcome_unknown(vm):
+    job = vm.start_waiting("mkdir results; echo 1 >results/report.json; read line",
+                           stdin=subprocess.PIPE, settings={"process.exec": "any"})
+    os.kill(int(monitor_of(job.pid).name), signal.SIGKILL)
+    result = job.wait().expect(125)
+    assert "the monitor died of signal 9" in result.stderr
+    assert result.report.items() >= {"workload_outcome": "UNKNOWN", "delivered": False,
+                                     "cleanup_outcome": "VERIFIED"}.items()
+
+
+def test_the_envelope_holds_while_the_launcher_is_suspended(vm):
+    job = vm.start_waiting("while :; do :; done",
+                           settings={"vm.host.cpu_time": "4s", "limits.wall": "5m", "limits.cpu_time": "5m"})
+    qemu = monitor_of(job.pid)
+    job.signal(signal.SIGSTOP)
+    wait_until(lambda: state_of(qemu) is None, "the machine to end", TIMEOUT)
+    job.signal(signal.SIGCONT)
+    result = job.wait().expect(123)
+    assert "stopped by vm.host.cpu_time" in result.stderr
+    assert (result.report["limit"], result.report["vm"]["envelope_reached"]) == ("cpu_time", True)
+
+
+@pytest.mark.parametrize("phase, machine_runs", [
+    ("launcher.map", False), ("launcher.release", False), ("vm.boot", True), ("vm.start", True),
+    ("launcher.supervise", True), ("vm.collect", True), ("launcher.seal", False),
+    ("launcher.receive", False)])
+def test_killing_the_launcher_leaves_no_machine(vm, phase, machine_runs):
+    """The fixture then fails the test if any process or cgroup is left."""
+    job = vm.start(*WRITES_REPORT, fault=f"{phase}:stop")
+    launcher_stops(job)
+    qemu = wait_until(lambda: monitor_of(job.pid)) if machine_runs else monitor_of(job.pid)
+    assert (qemu is not None) == machine_runs
+    job.signal(signal.SIGKILL)
+    job.wait().expect(-signal.SIGKILL)
+    wait_until(lambda: qemu is None or state_of(qemu) is None, "the machine to end")
+    wait_until(lambda: vm.sbx.run("reconcile").code == 0, "the attempt to be closed")
+    assert vm.sbx.run("status", "--json").json() == []
+    assert not vm.sbx.out.exists()
+
+
+def output_volume_of(job):
+    return next(link for link in Path(f"/proc/{job.pid}/fd").iterdir()
+                if os.readlink(link).startswith("/memfd:volume"))
+
+
+def test_a_malformed_volume_delivers_nothing(vm):
+    job = vm.start(*WRITES_REPORT, fault="launcher.seal:stop")
+    launcher_stops(job)
+    with output_volume_of(job).open("r+b") as volume:
+        assert volume.readline() == b"sbx.volume.v1\n"
+        volume.seek(14)
+        volume.write(b"\xff" * 8)
+    job.signal(signal.SIGCONT)
+    result = job.wait().expect(125)
+    assert "output volume is malformed" in result.stderr
+    assert result.report["cleanup_outcome"] == "VERIFIED" and not vm.sbx.out.exists()
+
+
+def test_the_volume_is_sealed_before_it_is_read(vm):
+    job = vm.start(*WRITES_REPORT, fault="launcher.receive:stop")
+    launcher_stops(job)
+    with output_volume_of(job).open("r+b", buffering=0) as volume, pytest.raises(PermissionError):
+        volume.write(b"x")
+    job.signal(signal.SIGCONT)
+    job.wait().expect(0)
+    assert (vm.sbx.out / "a.txt").read_text() == "1\n"
+
+
+def small_image(vm, head=None):
+    """An image of the right form, whose files are only a word each."""
+    real = Path(vm.settings["vm.image"].rpartition("@")[0], "manifest").read_text()
+    manifest = (head or real.splitlines()[0]) + "\n"
+    for name in ("kernel", "initrd", "root"):
+        vm.sbx.write(f"image/{name}", name)
+        manifest += f"{hashlib.sha256(name.encode()).hexdigest()} {name}\n"
+    vm.sbx.write("image/manifest", manifest)
+    return {"vm.image": f"image@sha256:{hashlib.sha256(manifest.encode()).hexdigest()}"}
+
+
+def test_an_image_is_hashed_once_and_again_after_any_change(vm):
+    settings = small_image(vm)
+
+    def run():
+        trace = vm.sbx.work / "trace"
+        result = vm.run("--", "true", settings=settings, fault="launcher.clone",
+                        wrapper=("strace", "-o", trace, "-e", "trace=openat2"))
+        return result.expect(125).stderr, '"root"' in trace.read_text()
+
+    passed = "sbx-exec: injected fault at launcher.clone\n"
+    assert [run(), run()] == [(passed, True), (passed, False)]
+    root = vm.sbx.work / "image/root"
+    before = root.stat()
+    root.write_text("ROOT")
+    os.utime(root, ns=(before.st_atime_ns, before.st_mtime_ns))
+    assert "root was changed after it was pinned" in run()[0]
+    vm.sbx.write("image/manifest", "another")
+    assert "does not have that digest" in run()[0]
+
+
+def test_an_image_of_another_version_is_refused(vm):
+    settings = small_image(vm, "sbx.vm-image.v1 for sbx-exec 0.0.1, protocol 1")
+    assert "another version" in vm.run("--", "true", settings=settings).expect(125).stderr
+
+
+def test_a_monitor_that_fails_is_quoted(vm):
+    result = vm.run("--", "true", settings=small_image(vm)).expect(125)
+    assert re.search("the monitor exited 1; .*log ends: qemu", result.stderr)
