@@ -22,7 +22,7 @@ std::string as_root(std::string_view command) {
 
 // Our own path, as one word of a shell.
 std::string own_command() {
-  const std::string path = escaped(try_real_path("/proc/self/exe").value_or("sbx-exec"));
+  std::string path = escaped(try_real_path("/proc/self/exe").value_or("sbx-exec"));
   if (path.find_first_of(" !\"#$&'()*;<>?[\\]^`{|}~") == std::string::npos) return path;
   std::string word;
   for (const char letter : path) word += letter == '\'' ? "'\\''" : std::string(1, letter);

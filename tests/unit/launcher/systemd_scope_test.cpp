@@ -9,8 +9,8 @@
 #include <cstring>
 #include <thread>
 
-#include "catch.hpp"
 #include "base/files.hpp"
+#include "catch.hpp"
 
 namespace sbx {
 namespace {
