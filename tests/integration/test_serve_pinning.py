@@ -3,9 +3,10 @@ import hashlib
 import re
 from pathlib import Path
 
-from serving import PROFILE, Client
+from harness import set_options
+from serving import PROFILE, Client, check_example
 from serving import server_fixture  # noqa: F401
-from supply import pin, shell_root, stored, wheel
+from supply import audit, pin, shell_root, stored, wheel
 
 UNKNOWN_DIGEST = "sha256:" + "a" * 64
 
@@ -77,3 +78,13 @@ def test_without_an_image_the_default_backend_offers_nothing_and_says_why(server
     assert re.search("--set vm.image=.*--backend namespace", server.running.stderr)
     assert client.runtimes() == []
     assert client.post(runtime_digest=UNKNOWN_DIGEST).status == 400
+
+
+def test_the_example_job_returns_its_twelve_bytes_from_a_virtual_machine(server, vm_settings):
+    client = server.start(*set_options(vm_settings), backend=None).tenant("one")
+    assert "trial run" not in server.running.stderr
+    digest = vm_settings["vm.image"].rpartition("@")[2]
+    assert {(it["runtime_digest"], it["pins"]) for it in client.runtimes()} == {
+        (digest, "vm-image")}
+    check_example(client, timeout=300)
+    assert {record["backend"] for record in audit(server.caller, "started")} == {"vm"}
