@@ -20,5 +20,6 @@ void fuzz(std::string_view input) {
     require(again == input, "a tree has one spelling");
   }
   require(sbx::list_directory(around.get()).size() == 1, "nothing is written beside the tree");
-  require(sbx::remove_tree(AT_FDCWD, parent), "whatever was unpacked can be removed");
+  require(sbx::remove_tree(around.get(), "tree") && rmdir(parent.c_str()) == 0,
+          "whatever was unpacked can be removed");
 }
