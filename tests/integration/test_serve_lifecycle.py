@@ -173,13 +173,15 @@ def test_a_crash_ends_running_jobs_and_keeps_queued_ones_and_cancellations(serve
 
 
 def test_an_unproved_attempt_delivers_nothing_and_holds_its_slot(server):
-    server.wrap_sbx_exec(f'[ -e faulty ] && export SBX_TEST_FAULT=launcher.clean_up\n'
+    server.wrap_sbx_exec('[ -e faulty ] && [ "$1" = reconcile ] && exit 121\n'
+                         '[ -e faulty ] && export SBX_TEST_FAULT=launcher.clean_up\n'
                          f'exec {server.caller.hooked_binary} "$@"')
     client = server.start("--slots", "1").tenant("one")
     fault = server.caller.write("faulty", "")
     job = client.run()
     assert job["cleanup_outcome"] != "VERIFIED" and not job["delivery_eligible"]
     waiting = client.submit()
+    server.running.wait_for("`sbx-exec reconcile` ended with 121", "stderr")
     assert server.metrics().items() >= {"slots_quarantined": 1, "jobs_queued": 1}.items()
 
     fault.unlink()
