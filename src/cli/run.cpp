@@ -64,7 +64,12 @@ AttemptSetup setup_of(const Run& run) {
                                      {"profile_sha256", run.profile->sha256},
                                      {"executable", run.planned->executable}},
                      .alert_command = run.profile->alert_command};
-  if (run.machine_plan) setup.make_backend = vm::vm_backend(*run.machine_plan);
+  if (run.machine_plan) {
+    const vm::Machine& machine = run.machine_plan->machine;
+    setup.make_backend = vm::vm_backend(*run.machine_plan);
+    setup.description.emplace_back("vm_image", "sha256:" + machine.image.digest);
+    setup.description.emplace_back("vm_accel", std::string(machine.accelerator()));
+  }
   run.runtime.attend(setup);
   return setup;
 }

@@ -16,7 +16,9 @@
 
 namespace sbx {
 
-int guest_command(const std::vector<std::string>& /*arguments*/) { vm::run_guest_init(); }
+int guest_command(const std::vector<std::string>& arguments) {
+  vm::run_guest_init(arguments == std::vector<std::string>{"--warm"});
+}
 
 int volume_exporter_command(const std::vector<std::string>& /*arguments*/) {
   if (getuid() != kExporterId) fail("only sbx-exec itself starts the exporter");

@@ -108,6 +108,8 @@ def shared():
 @pytest.fixture(scope="session")
 def vm_image():
     """The value of vm.image. The script locks and caches, so workers and later runs share one."""
+    if not host.FACILITIES["x86-64"]:
+        pytest.skip("needs x86-64")
     build = hashlib.sha256(bytes(harness.BUILD)).hexdigest()[:12]
     images = Path(f"/var/tmp/sbx-test-images-{os.geteuid()}-{build}")
     reference = subprocess.run(

@@ -22,6 +22,7 @@ FACILITIES = {
     "AppArmor": _read("/sys/module/apparmor/parameters/enabled").startswith("Y"),
     "cgroup v1": os.access("/sys/fs/cgroup/memory/cgroup.procs", os.W_OK),
     "cgroup v2": "memory" in _read("/sys/fs/cgroup/cgroup.controllers"),
+    "x86-64": os.uname().machine == "x86_64",
     "the guest lane": GUEST_SESSION is not None,
     "the shared test data": SHARED.is_dir(),
 }

@@ -5,8 +5,9 @@ import time
 
 import pytest
 
-from harness import REPO
-from machines import Machines
+from harness import REPO, set_options
+from machines import TIMEOUT, Machines
+from serving import server_fixture  # noqa: F401
 from supply import pin, stored, wheel
 
 
@@ -137,6 +138,13 @@ print([bool(os.statvfs(path).f_flag & os.ST_RDONLY) for path in (tools, demo.__f
     result = vm.run("-p", "standard", "--bundle", bundle, "--ro", "tools", "--", tool).expect(0)
     assert result.stdout == "42 shared ['bin', 'data', 'link']\n[True, True, False]\n"
     assert result.report["bundle"] == bundle
+
+
+def test_the_job_api_runs_jobs_in_machines_by_default(server, vm_settings):
+    client = server.start(*set_options(vm_settings), backend=None).tenant("one")
+    job = client.wait(client.submit(), TIMEOUT)
+    assert job["runtime_digest"] == vm_settings["vm.image"].rpartition("@")[2]
+    assert client.download(job).json() == {"ok": True}
 
 
 @pytest.mark.parametrize("options, message", [

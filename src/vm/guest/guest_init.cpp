@@ -23,6 +23,12 @@ void set_apart_from_snapshot(const Start& start) {
   check(clock_settime(CLOCK_REALTIME, &time), "set the clock");
 }
 
+// What a snapshot holds of the image, no attempt has to read from the disk.
+void warm_page_cache() {
+  run_host_program({"/usr/bin/python3", "-Ic", "import csv, datetime, decimal, json, pathlib, re"},
+                   {}, -1, 60 * kSecond);
+}
+
 JobOrder read_job_order(int volume, const Start& start) {
   std::string bytes(start.order_length, '\0');
   check(lseek(volume, static_cast<off_t>(start.order_offset), SEEK_SET), "find the order");
@@ -125,12 +131,13 @@ class GuestInit {
 
 }  // namespace
 
-void run_guest_init() {
+void run_guest_init(bool warm) {
   // It mounts over / and disables module loading, which must never happen to a host.
   if (getpid() != 1 || !try_status(AT_FDCWD, "/modules") || try_status(AT_FDCWD, "/proc")) {
     fail("only a guest's kernel starts this role");
   }
   GuestInit init;
+  if (warm) warm_page_cache();
   init.serve_one_job();
   for (;;) pause();
 }

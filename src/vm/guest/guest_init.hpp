@@ -3,7 +3,7 @@
 
 namespace sbx::vm {
 
-// Ends only when the host ends the machine.
-[[noreturn]] void run_guest_init();
+// Ends only when the host ends the machine. `warm` is for a guest that will be a snapshot.
+[[noreturn]] void run_guest_init(bool warm);
 
 }  // namespace sbx::vm

@@ -40,12 +40,12 @@ void add_board(CommandLine& line, const Machine& machine) {
   line.add(formatted("-m {}M -smp {}", machine.settings.memory >> 20U, machine.settings.cpus));
 }
 
-void add_kernel(CommandLine& line, const Machine& machine) {
+void add_kernel(CommandLine& line, const Machine& machine, bool for_snapshot) {
   std::string arguments = "console=ttyS0 quiet panic=-1 no_timer_check cryptomgr.notests";
   // Emulation neither speculates nor is a boundary.
   if (machine.emulated()) arguments += " mitigations=off init_on_alloc=0";
   line.add("-kernel /image/kernel -initrd /image/initrd");
-  line.add("-append", arguments + " rdinit=/sbx-exec -- __guest");
+  line.add("-append", arguments + " rdinit=/sbx-exec -- __guest" + (for_snapshot ? " --warm" : ""));
 }
 
 void add_ports(CommandLine& line, const Wiring& wiring) {
@@ -121,7 +121,7 @@ void plan_qemu(const Machine& machine, const Wiring& wiring, Plan& plan) {
   add_board(line, machine);
   add_ports(line, wiring);  // before the disks: the guest knows its devices by their order
   add_disks(line, wiring);
-  if (wiring.snapshot < 0) add_kernel(line, machine);
+  if (wiring.snapshot < 0) add_kernel(line, machine, wiring.management >= 0);
   if (wiring.snapshot >= 0) line.add(formatted("-incoming fd:{}", wiring.snapshot));
   if (wiring.management >= 0) {
     line.add(formatted("-chardev socket,id=qmp,fd={} -mon qmp,mode=control", wiring.management));
@@ -154,7 +154,7 @@ void save_snapshot(int management, int file, Nanoseconds deadline) {
         wait_readable(management, deadline) ? read(management, piece.data(), piece.size()) : 0;
     if (size > 0) answers.append(piece.data(), size);
     if (size <= 0 || said(R"("error")") || said(R"("failed")")) {
-      fail("QEMU did not save the snapshot; is the disk full? It said: {}", escaped(answers));
+      fail("QEMU did not save the snapshot; it said: {}", escaped(answers));
     }
   }
 }

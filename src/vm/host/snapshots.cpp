@@ -33,10 +33,13 @@ class SnapshotBackend : public Backend {
   }
 
   void supervise() override {
-    const Fd file = open_file(AT_FDCWD, machine_.image.directory + "/" + machine_.snapshot_name(),
-                              O_WRONLY | O_CREAT | O_EXCL, 0644);
-    save_snapshot(management_.ours.get(), file.get(),
+    // By way of memory: AppArmor would let the monitor write to no file of the host.
+    const Fd state = new_memory_file("snapshot");
+    save_snapshot(management_.ours.get(), state.get(),
                   context_.deadline_for(context_.plan.limits.wall));
+    const std::string path = machine_.image.directory + "/" + machine_.snapshot_name();
+    const Fd file = open_file(AT_FDCWD, path, O_WRONLY | O_CREAT | O_EXCL, 0644);
+    copy_range(state.get(), 0, status_of(state.get()).st_size, file.get(), path);
     context_.lifecycle.on({Event::Kind::kExited, 0});
   }
 
