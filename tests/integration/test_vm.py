@@ -173,7 +173,8 @@ def test_without_qemu_it_says_what_to_install(vm):
 
 def test_doctor_checks_the_image_that_it_is_given(vm):
     checks = vm.sbx.run("doctor", "--json", settings=vm.settings).expect(0).json()["vm"]
-    assert {check["id"] for check in checks if check["status"] == "ok"} >= {"vm_monitor", "vm_image"}
+    working = {check["id"] for check in checks if check["status"] == "ok"}
+    assert working >= {"vm_monitor", "vm_image"}
 
 
 def test_kvm_is_the_default_and_never_falls_back(vm):

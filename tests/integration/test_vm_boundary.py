@@ -12,8 +12,7 @@ import pytest
 from harness import REPO, set_options, wait_until
 from machines import TIMEOUT, Machines, monitor_of, state_of
 
-LEDGER = [check["id"] for check in tomllib.loads((REPO / "src/selftest/ledger.toml").read_text())["check"]
-          if re.match(r"T0[13456]\.", check["id"])]
+LEDGER = tomllib.loads((REPO / "src/selftest/ledger.toml").read_text())["check"]
 WRITES_REPORT = ("-p", "standard", "--export", "a.txt", "--", "sh", "-c", "echo 1 >a.txt")
 
 
@@ -26,20 +25,25 @@ def launcher_stops(job):
     wait_until(lambda: state_of(Path(f"/proc/{job.pid}")) == "T", "the launcher to stop", TIMEOUT)
 
 
-@pytest.mark.parametrize("name", LEDGER)
-def test_check_passes(vm, name):
-    result = vm.sbx.run("selftest", "--json", "--backend", "vm", *set_options(vm.settings), name,
-                        timeout=2 * TIMEOUT)
-    [verdict] = [check for check in result.json()["checks"] if check["id"] == name]
-    assert verdict["status"] == "PASS", verdict["evidence"]
+@pytest.mark.parametrize("group", ("T01", "T03", "T04", "T05", "T06"))
+def test_the_ledger_passes(vm, group):
+    checks = vm.sbx.run("selftest", "--json", "--backend", "vm", *set_options(vm.settings), group,
+                        timeout=3 * TIMEOUT).json()["checks"]
+    assert [check["id"] for check in checks] == [
+        check["id"] for check in LEDGER if check["id"].startswith(group)]
+    assert {check["id"]: check["evidence"] for check in checks if check["status"] != "PASS"} == {}
+
+
+def status_of(process):
+    return dict(re.findall(r"(\w+):\s(.*)", (process / "status").read_text()))
 
 
 def test_the_monitor_is_confined_and_its_logs_are_capped(sbx, vm_settings):
     job = Machines(sbx, vm_settings).start_waiting(stdin=subprocess.PIPE)
     qemu = monitor_of(job.pid)
-    status = dict(re.findall(r"(\w+):\s+(.*)", (qemu / "status").read_text()))
-    assert (status["Seccomp_filters"], status["NoNewPrivs"]) == (
-        str(int(re.search(r"Seccomp_filters:\s+(\d+)", Path("/proc/self/status").read_text())[1]) + 2), "1")
+    status, own = status_of(qemu), status_of(Path("/proc/self"))
+    assert int(status["Seccomp_filters"]) - int(own["Seccomp_filters"]) == 2  # ours, and QEMU's
+    assert status["NoNewPrivs"] == "1"
     assert int(status["CapBnd"], 16) == int(status["CapEff"], 16) == 0
     inside, outside, _ = map(int, (qemu / "uid_map").read_text().split())
     assert inside == 20020 and outside != 0
@@ -82,8 +86,8 @@ def test_a_machine_that_dies_leaves_the_outcome_unknown(vm):
 
 
 def test_the_envelope_holds_while_the_launcher_is_suspended(vm):
-    job = vm.start_waiting("while :; do :; done",
-                           settings={"vm.host.cpu_time": "4s", "limits.wall": "5m", "limits.cpu_time": "5m"})
+    job = vm.start_waiting("while :; do :; done", settings={
+        "vm.host.cpu_time": "4s", "limits.wall": "5m", "limits.cpu_time": "5m"})
     qemu = monitor_of(job.pid)
     job.signal(signal.SIGSTOP)
     wait_until(lambda: state_of(qemu) is None, "the machine to end", TIMEOUT)
