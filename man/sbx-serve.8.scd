@@ -191,6 +191,7 @@ What *runtime_digest* pins is in *pins* of the runtime's entry:
 
 *dependency_bundle_ref* is a reference from *sbx-exec bundle list*, and every
 tenant may use every bundle. Revocation is checked at submission and at launch.
+Give each served bundle a name, or *sbx-exec gc* may remove it while a job waits.
 
 # ADMISSION
 

@@ -18,7 +18,10 @@ std::vector<std::string> pinned_candidates(const std::string& name, const Pinned
   }
   std::vector<std::string> paths;
   if (name.find('/') != std::string::npos) return paths;
-  if (has_bundle) paths.push_back(child_path(pinned.bundle.programs, name));
+  // A package may bring programs, but not stand in for the interpreter that the operator chose.
+  const bool is_interpreter =
+      name == "node" || name.substr(0, name.find_first_of("23")) == "python";
+  if (has_bundle && !is_interpreter) paths.push_back(child_path(pinned.bundle.programs, name));
   if (!has_image) return paths;
   for (const std::string& each : {name, name == "python" ? "python3" : name}) {
     for (const char* directory :

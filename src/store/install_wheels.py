@@ -17,7 +17,7 @@ if __name__ == "__main__":
     sys.exit({function}())
 """
 # Python reads .pth files only in its own site directories, and a bundle is on PYTHONPATH.
-PTH_READER = "import os, site\nsite.addsitedir(os.path.dirname(__file__))\n"
+PTH_READER = "\nimport os, site\nsite.addsitedir(os.path.dirname(__file__))\n"
 
 
 class EntryPoints(configparser.ConfigParser):
@@ -37,12 +37,22 @@ def run_pip() -> None:
         sys.exit(f"pip failed for Python {sys.version.split()[0]}; --python chooses another")
 
 
-def is_installed(wheel: Path) -> bool:
-    """pip took at most one of a package's wheels. Their WHEEL files tell them apart."""
-    with zipfile.ZipFile(wheel) as archive:
-        return any((TREE / name).is_file() and (TREE / name).read_bytes() == archive.read(name)
-                   for name in archive.namelist()
-                   if name.endswith(".dist-info/WHEEL") and name.count("/") == 1)
+def installed_wheels() -> list[Path]:
+    """pip took at most one of a package's wheels, and their WHEEL files tell them apart.
+
+    A wheel can overwrite its own, so if none fits, every wheel of that package is listed.
+    """
+    fits: dict[str, dict[Path, bool]] = {}
+    for wheel in WHEELS.iterdir():
+        with zipfile.ZipFile(wheel) as archive:
+            for name in archive.namelist():
+                installed = TREE / name
+                is_metadata = name.endswith(".dist-info/WHEEL") and name.count("/") == 1
+                if is_metadata and installed.parent.exists():
+                    same = installed.is_file() and installed.read_bytes() == archive.read(name)
+                    fits.setdefault(name, {})[wheel] = same
+    return [wheel for wheels in fits.values() for wheel, same in wheels.items()
+            if same or not any(wheels.values())]
 
 
 def rewrite_launchers(info: Path) -> None:
@@ -84,10 +94,11 @@ def main() -> None:
         trim_record(info)
     for script in filter(Path.is_file, TREE.glob("bin/*")):
         make_runnable(script)
-    if any(TREE.glob("*.pth")) and not (TREE / "sitecustomize.py").exists():
-        (TREE / "sitecustomize.py").write_text(PTH_READER)
+    if any(TREE.glob("*.pth")):
+        with (TREE / "sitecustomize.py").open("a") as hook:  # a wheel may have brought one
+            hook.write(PTH_READER)
     Path("/out/chosen.txt").write_text(
-        "".join(f"wheels/{wheel.name}\n" for wheel in WHEELS.iterdir() if is_installed(wheel)))
+        "".join(f"wheels/{wheel.name}\n" for wheel in installed_wheels()))
 
 
 if __name__ == "__main__":

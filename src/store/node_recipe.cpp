@@ -13,7 +13,9 @@ namespace {
 // Tarballs are found by their hashes, since every tool names them differently.
 class Tarballs {
  public:
-  explicit Tarballs(const BundleOrder& order) : order_(order) {
+  Tarballs(const BundleOrder& order, const std::vector<LockedModule>& modules) : order_(order) {
+    for (const LockedModule& module : modules)
+      locked_.insert(module.hashes.begin(), module.hashes.end());
     for (const std::string& name : files_offered(order)) {
       if (name.starts_with('.') || !(name.ends_with(".tgz") || name.ends_with(".tar.gz"))) continue;
       HashedFile& file = by_name_[name] = hash_file(child_path(order.from, name), "");
@@ -29,8 +31,12 @@ class Tarballs {
     }
     const std::string package = escaped(module.name + "@" + module.version);
     // A registry's name for @scope/a is a-1.0.0.tgz, which may as well be the tarball of `a`.
-    for (const std::string& name : {packed_name(module), module.optional ? "" : module.file}) {
+    for (const std::string& name : {packed_name(module), module.file}) {
       if (!by_name_.contains(name)) continue;
+      const auto is_locked = [&](const std::string& hash) { return locked_.contains(hash); };
+      if (module.optional && name != packed_name(module) &&
+          std::ranges::any_of(by_name_.at(name).hashes, is_locked))
+        continue;
       fail("{}: {}: hash mismatch: {} does not have its `integrity`; download it again",
            escaped(order_.lock), package, escaped(child_path(order_.from, name)));
     }
@@ -48,6 +54,7 @@ class Tarballs {
   }
 
   const BundleOrder& order_;
+  std::set<std::string> locked_;  // hashes
   std::map<std::string, HashedFile> by_name_;
   std::map<std::string, const HashedFile*> by_hash_;
 };
@@ -61,7 +68,7 @@ Recipe node_recipe(const BundleOrder& order, std::string_view lock) {
                 .tree = "/scratch/node_modules",
                 .pack_options = {"--except", ".package-lock.json"}};  // differs with npm's version
   std::vector<LockedModule> locked = parse_npm_lock(lock, order.lock);
-  const Tarballs tarballs(order);
+  const Tarballs tarballs(order, locked);
   std::vector<LockedModule> modules;
   std::set<std::string> places{""};
   for (LockedModule& module : locked) {

@@ -207,3 +207,24 @@ def test_an_unknown_bundle_is_refused_and_a_run_without_one_never_opens_the_stor
     for wanted in ("sha256:" + "0" * 64, "sha256:00", "../../x", "nothing"):
         result = sbx_user.run("--bundle", wanted, "--", "true").expect(125)
         assert wanted in result.stderr and result.report["workload_outcome"] == "START_FAILURE"
+
+
+def test_a_wheel_can_neither_hide_from_the_sbom_nor_pose_as_the_interpreter(sbx_user):
+    sly = wheel(sbx_user, "sly", {"sly-1.0.data/purelib/sly-1.0.dist-info/WHEEL": "other",
+                                  "sly-1.0.data/scripts/python3": "#!/bin/sh\necho posed\n",
+                                  "sitecustomize.py": "pass",
+                                  "sly.pth": "import sys; sys.pth_was_read = True\n"})
+    sbx_user.write("requirements.txt", pin(sly))
+    reference = stored(sbx_user.run(*PYTHON_BUILD))
+    components = sbx_user.run("bundle", "sbom", reference).json()["components"]
+    assert [component["purl"] for component in components] == ["pkg:pypi/sly@1.0"]
+    result = sbx_user.python("import sys; print(sys.pth_was_read)", "--bundle", reference)
+    assert result.stdout == "True\n"
+
+
+def test_a_corrupt_optional_tarball_is_refused_not_left_out(sbx_user):
+    entry = tarball(sbx_user, "@s/b", {"index.js": ""}) | {"optional": True}
+    (sbx_user.work / "tarballs/s-b-1.0.0.tgz").unlink()
+    sbx_user.write("tarballs/b-1.0.0.tgz", "corrupt")
+    package_lock(sbx_user, {"@s/b": entry})
+    assert "hash mismatch" in sbx_user.run(*NODE_BUILD).expect(125).stderr

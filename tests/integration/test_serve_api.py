@@ -167,6 +167,7 @@ def test_bad_bodies_get_a_quick_refusal(client):
         good | {"input_refs": [str(n) for n in range(17)]},
         good | {"input_refs": [client.upload("main.py", b"")]},
         *(good | {"artifact_allowlist": paths} for paths in (
+            ["main.py"],
             [], ["../a"], ["*"], ["a", "A"], ["1/2/3/4/5"], [f"{n}.txt" for n in range(17)]))]
     too_large = [client.body("#" * (256 * 1024 + 1)), b" " * (512 * 1024 + 1), b" " * (32 << 20),
                  iter([b" " * 65536] * 20)]  # the last one is sent in chunks

@@ -115,6 +115,11 @@ void require_fit(const Services& services, const Tenant& tenant, const ServedPro
     }
     total += input.length;
   }
+  for (const std::string& path : job.allowlist) {
+    if (!names.contains(path.substr(0, path.find('/')))) continue;
+    refuse(Status::kBadRequest,
+           "'{}' in artifact_allowlist has the name of the script or of an input", escaped(path));
+  }
   if (total > profile.facts.max_input) {
     refuse(Status::kTooLarge, "the script and the inputs have {} bytes, and the limit is {}", total,
            profile.facts.max_input);
