@@ -11,7 +11,10 @@ _sbx_exec_keys() {
 _sbx_exec_words() {
   case $2 in
     audit) echo verify --json ;;
-    bundle | image) "$1" "$2" --help 2>/dev/null | grep -oE '(\| |'"$2"' )[a-z]+|--[a-z-]+' | sed 's/.* //' ;;
+    bundle | image)
+      "$1" "$2" --help 2>/dev/null | sed -n '/^Usage: \|^ /p' |
+        grep -oE '(\| |exec '"$2"' )[a-z]+|--[a-z-]+' | sed 's/.* //'
+      ;;
     cancel) "$1" status --json 2>/dev/null | grep -oE '"attempt_id": ?"[^"]+' | cut -d '"' -f 4 ;;
     doctor) echo --json --set --apparmor-profile ;;
     gc | reconcile | status) echo --json ;;

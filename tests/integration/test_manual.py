@@ -41,7 +41,10 @@ def within(value):
 
 
 def test_the_manual_has_exactly_the_options():
-    accepted = in_source(r'\{"(--[a-z-]+)", &', "cli/*.cpp") - {"--weaken"}
+    # A hidden role's options are for sbx-exec itself, and --weaken is for test builds.
+    sources = [f"cli/{path.name}" for path in REPO.glob("src/cli/*.cpp")
+               if "_role" not in path.stem]
+    accepted = in_source(r'\{"(--[a-z-]+)", &', *sources) - {"--weaken"}
     documented = set(re.findall(r"[* ](--[a-z-]+)\*", page("sbx-exec.1")))
     assert documented == accepted | {"--help", "--version"}
 
