@@ -99,7 +99,7 @@ void Attempt::start() {
                                   .hard_deadline = now() + plan_.budgets.deadline,
                                   .cancelled = [this] { return cancelled(); },
                                   .record_start = [this] { record_start(); },
-.prepare_delivery = [this] { prepare_delivery(); }});
+                                  .prepare_delivery = [this] { prepare_delivery(); }});
   journal_->note_deadline(context_->hard_deadline);
   context_->mark("slot");
   backend_ = setup_.make_backend(*context_);
@@ -184,7 +184,8 @@ void Attempt::journal_temporaries(const std::vector<std::string>& directories) {
 void Attempt::prepare_delivery() {
   try {
     journal_temporaries(likely_directories(plan_));
-  } catch (const Failure&) {  // NOLINT(bugprone-empty-catch): a delivery meets it again, and says so
+  } catch (
+      const Failure&) {  // NOLINT(bugprone-empty-catch): a delivery meets it again, and says so
   }
 }
 

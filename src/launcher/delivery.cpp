@@ -178,7 +178,8 @@ std::vector<std::string> likely_directories(const Plan& plan) {
   const Destination destination = find_destination(plan);
   std::set<std::string> directories;
   for (const std::string& allowed : plan.export_rules.allow) {
-    if (!is_glob(parent_of(allowed))) directories.emplace(parent_of(absolute_path(destination, allowed)));
+    if (!is_glob(parent_of(allowed)))
+      directories.emplace(parent_of(absolute_path(destination, allowed)));
   }
   return {directories.begin(), directories.end()};
 }

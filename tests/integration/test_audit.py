@@ -36,8 +36,8 @@ def test_the_last_record_has_the_outcomes_and_nothing_of_the_job(sbx):
                 "stop_proved", "delivered", "exit_code"):
         assert last[key] == report[key]
     assert last["schema"] == "sbx.audit.v1"
-    assert (sbx.state.stat().st_mode & 0o777, (sbx.state / "audit.jsonl").stat().st_mode & 0o777) == (
-        0o700, 0o600)
+    assert sbx.state.stat().st_mode & 0o777 == 0o700
+    assert (sbx.state / "audit.jsonl").stat().st_mode & 0o777 == 0o600
 
 
 @pytest.mark.parametrize("edit", [

@@ -44,8 +44,8 @@ def test_nohup_is_honoured(sbx_user):
 
 def test_a_short_lived_thread_can_start_us(sbx_user):
     started = []
-    thread = threading.Thread(target=lambda: started.append(
-        sbx_user.start("--", "sh", "-c", "echo up; read line; echo end", stdin=b"\n").wait_for("up")))
+    thread = threading.Thread(target=lambda: started.append(sbx_user.start(
+        "--", "sh", "-c", "echo up; read line; echo end", stdin=b"\n").wait_for("up")))
     thread.start()
     thread.join()
     assert started[0].wait().expect().stdout == "up\nend\n"
@@ -65,8 +65,8 @@ def ignore_and_block_signals():
     pytest.param({"env": {"HOME": None}}, id="no home"),
 ])
 def test_the_callers_state_changes_nothing(sbx, options):
-    script = ("(umask; cat; cat /in/a.txt; ls /proc/self/fd; sed -n '/^Sig[BI]/p' /proc/self/status)"
-              " > seen.txt")
+    script = ("(umask; cat; cat /in/a.txt; ls /proc/self/fd;"
+              " sed -n '/^Sig[BI]/p' /proc/self/status) > seen.txt")
     sbx.write("a.txt", "input\n", mode=0o600)
     sbx.run("--in", "a.txt", "--export", "seen.txt", "--", "bash", "-c", script, **options).expect()
     assert (sbx.out / "seen.txt").read_text().split() == [
@@ -76,7 +76,8 @@ def test_the_callers_state_changes_nothing(sbx, options):
 def test_without_a_home_the_state_goes_to_a_private_directory(sbx_user):
     # A /tmp of the test's own, since the name is the same for every run of this user.
     script = """
-        exec 3< "$(command -v sbx-exec)"; mount -t tmpfs none /tmp; cd /tmp; unset HOME SBX_STATE_DIR
+        exec 3< "$(command -v sbx-exec)"; mount -t tmpfs none /tmp; cd /tmp
+        unset HOME SBX_STATE_DIR
         /proc/self/fd/3 -q -- true && stat -c %a sbx-exec-0 && ls sbx-exec-0/audit.jsonl
         mv sbx-exec-0 planted; ln -s planted sbx-exec-0; /proc/self/fd/3 -- echo ran
         """
@@ -184,7 +185,8 @@ def test_the_grace_outlasts_a_shell_that_dies_at_once(sbx_user):
 
 
 def test_a_job_that_enlarges_its_input_pipe_gets_all_of_it(sbx_user):
-    job = sbx_user.start_python("import fcntl, sys, time; fcntl.fcntl(0, fcntl.F_SETPIPE_SZ, 65536);"
+    job = sbx_user.start_python("import fcntl, sys, time;"
+                                "fcntl.fcntl(0, fcntl.F_SETPIPE_SZ, 65536);"
                                 "print('up'); time.sleep(0.5); print(sys.stdin.read())",
                                 stdin=subprocess.PIPE, bufsize=0).wait_for("up")
     for word in (b"a", b"b", b"c"):

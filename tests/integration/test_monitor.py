@@ -154,8 +154,9 @@ def test_concurrent_jobs_spread_over_the_cpus_and_cannot_widen_their_share(sbx_u
 @pytest.mark.parametrize("code, limit", [("x = b'x' * (200 * MIB); time.sleep(60)", "memory"),
                                          ("burn(60)", "cpu_time"), ("time.sleep(60)", "wall")])
 def test_the_limits_hold_while_the_launcher_is_suspended(sbx_user, code, limit):
-    job = sbx_user.start_python(f"{PRELUDE}print('up'); time.sleep(0.5); {code}", settings=MONITOR | {
-        "limits.cpu_time": "1s", "limits.wall": "3s" if limit == "wall" else "60s"}).wait_for("up")
+    limits = {"limits.cpu_time": "1s", "limits.wall": "3s" if limit == "wall" else "60s"}
+    job = sbx_user.start_python(f"{PRELUDE}print('up'); time.sleep(0.5); {code}",
+                                settings=MONITOR | limits).wait_for("up")
     job.signal(signal.SIGSTOP)
     init = open(f"/proc/{job.pid}/task/{job.pid}/children").read().split()[0]
     wait_until(lambda: ") Z " in open(f"/proc/{init}/stat").read(), "the sandbox to end by itself")

@@ -4,16 +4,16 @@ import re
 
 from harness import REPO
 
-SOURCES = [path for path in (REPO / "src").rglob("*.[ch]pp")]
+SOURCES = list((REPO / "src").rglob("*.[ch]pp"))
 
 
 def test_no_two_types_share_a_name():
     """The linker would silently give both the inline members of one, such as its destructor."""
     defined_in = collections.defaultdict(list)
     for path in SOURCES:
-        text = re.sub(r"^namespace \{$.*?^\}  // namespace$", "", path.read_text(), flags=re.M | re.S)
+        text = re.sub(r"(?ms)^namespace \{$.*?^\}  // namespace$", "", path.read_text())
         namespace = re.search(r"^namespace ([\w:]+) \{$", text, re.M)
-        for name in re.findall(r"^(?:class|struct|enum class|enum) (\w+)(?: :[^;{]*)? \{", text, re.M):
+        for name in re.findall(r"(?m)^(?:class|struct|enum class|enum) (\w+)(?: :[^;{]*)? \{", text):
             defined_in[namespace and namespace[1], name].append(str(path.relative_to(REPO)))
     assert len(defined_in) > 50
     assert {name: paths for name, paths in defined_in.items() if len(paths) > 1} == {}
