@@ -97,15 +97,9 @@ def test_a_delegated_service_is_used_as_it_is(sbx):
 
 def expect_fixtures_to_pass(sbx, names, *options):
     """Returns what enforced them."""
-    # An emulated job is charged for the time that the host takes from it, which can end a control.
-    for _ in range(3):
-        results = sbx.run("selftest", "--json", *options, *names, timeout=120).json()
-        others = [check for check in results["checks"] if check["status"] != "PASS"]
-        assert len(results["checks"]) == len(names)
-        names = [check["id"] for check in others]
-        if {check["status"] for check in others} != {"TEST_SETUP_FAILURE"}:
-            break
-    assert not others
+    results = sbx.run("selftest", "--json", *options, *names, timeout=120).json()
+    assert {check["id"]: check["cause"] or check["status"]
+            for check in results["checks"]} == dict.fromkeys(names, "PASS")
     return results["host"]["enforcement"]
 
 
