@@ -1,7 +1,7 @@
 // Gets a delegated cgroup from systemd.
 //
 // These are two fixed D-Bus calls, on the socket that systemctl uses. libsystemd cannot be linked
-// statically, and starting systemd's own client would cost as much as the call does.
+// statically, and starting systemd's own client would add to the start-up of every job.
 #pragma once
 
 #include <sys/types.h>
