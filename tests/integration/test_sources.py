@@ -5,6 +5,7 @@ import re
 from harness import REPO
 
 SOURCES = list((REPO / "src").rglob("*.[ch]pp"))
+TYPE_DEFINITION = re.compile(r"(?m)^(?:class|struct|enum(?: class)?) (\w+)(?: :[^;{]*)? \{")
 
 
 def test_no_two_types_share_a_name():
@@ -13,7 +14,7 @@ def test_no_two_types_share_a_name():
     for path in SOURCES:
         text = re.sub(r"(?ms)^namespace \{$.*?^\}  // namespace$", "", path.read_text())
         namespace = re.search(r"^namespace ([\w:]+) \{$", text, re.M)
-        for name in re.findall(r"(?m)^(?:class|struct|enum class|enum) (\w+)(?: :[^;{]*)? \{", text):
+        for name in TYPE_DEFINITION.findall(text):
             defined_in[namespace and namespace[1], name].append(str(path.relative_to(REPO)))
     assert len(defined_in) > 50
     assert {name: paths for name, paths in defined_in.items() if len(paths) > 1} == {}
