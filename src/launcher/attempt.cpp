@@ -199,7 +199,7 @@ void Attempt::deliver_files() {
             journal_temporaries(directories);
             hooks::reach("audit.delivering");
             append_audit(*state_, result_.attempt_id, "delivering", {{"sha256", digests}},
-                         Durability::kSynced);
+                         Durability::kBuffered);
           });
   lifecycle_.on({Event::Kind::kDelivered});
 }

@@ -4,6 +4,7 @@
 
 #include "base/failure.hpp"
 #include "base/hooks.hpp"
+#include "base/placement.hpp"
 
 namespace sbx {
 
@@ -29,6 +30,7 @@ void ExportRun::start() {
   hooks::reach("launcher.start_exporter");
   exporter_.emplace(context_.plan.export_rules, std::vector<std::string>{"sbx-exec", role_});
   const Child& child = exporter_->child();
+  move_off(child.pid(), context_.cpus);
   context_.journal.note_process("exporter",
                                 identify(child.pid(), proc_directory_of(child.pidfd())));
   exporter_->admit(identity_);
@@ -41,6 +43,7 @@ void ExportRun::run(const ExportOrder& order, int source) {
   receiver_.emplace(order.rules);
   exporter_->order(encode_order(order), source);
 
+  move_off(exporter_->child().pid(), current_cpu());
   hooks::reach("launcher.receive");
   static std::array<char, 256U << 10U> buffer;  // static, so that only what is used is touched
   for (;;) {

@@ -101,6 +101,7 @@ std::string try_kernel() {
 // Runs `experiment` as a sandbox's init would, in its namespaces and with its identity.
 std::string try_as_init(const Experiment& experiment) {
   Trial trial(kClonedNamespaces, [&] {
+    NewNetwork(open_file(AT_FDCWD, "/proc", O_PATH).get()).enter();
     enter_own_namespaces();
     become(0);
     return experiment();

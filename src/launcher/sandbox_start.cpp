@@ -2,6 +2,7 @@
 
 #include "base/failure.hpp"
 #include "base/hooks.hpp"
+#include "base/placement.hpp"
 #include "base/text.hpp"
 #include "launcher/host_advice.hpp"
 #include "launcher/sandbox.hpp"
@@ -20,7 +21,7 @@ HostTrees trees_that_root_must_open(const Plan& plan) {
   if (geteuid() != 0) return trees;
   for (const RootEntry& entry : plan.root) {
     const bool is_public = is_within(entry.value, "/usr") || is_within(entry.value, "/etc");
-    if (entry.kind != RootEntry::Kind::kBind || is_public) continue;
+    if (entry.kind != RootEntry::Kind::kBind || is_public || entry.value == "/dev/kvm") continue;
     try {
       trees[entry.path] = clone_host_tree(entry.value, kReadOnly);
     } catch (const Failure& failure) {
@@ -48,6 +49,8 @@ void clone_init(AttemptContext& context, Sandbox& sandbox, int parcel) {
               parcel,
               std::move(trees)});
   });
+
+  move_off(sandbox.init->pid(), current_cpu());
 
   hooks::reach("launcher.map");
   const std::string proc_directory = proc_directory_of(sandbox.init->pidfd());

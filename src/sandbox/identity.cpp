@@ -60,8 +60,11 @@ void nest_as(unsigned id, int other_namespaces, int host_proc) {
 }
 
 void drop_capabilities() {
-  capng_clear(CAPNG_SELECT_BOTH);
-  if (capng_apply(CAPNG_SELECT_BOTH) != 0 || holds_any_capability()) {
+  // For the bounding set libcap-ng would parse /proc/self/status, at several times the cost.
+  for (unsigned long capability = 0; prctl(PR_CAPBSET_DROP, capability) == 0; ++capability) {
+  }
+  capng_clear(CAPNG_SELECT_CAPS);
+  if (capng_apply(CAPNG_SELECT_CAPS) != 0 || holds_any_capability()) {
     fail("cannot drop the capabilities");
   }
 }

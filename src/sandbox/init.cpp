@@ -84,6 +84,8 @@ void confine_init() {
   auto [gate, job_gate] = Channel::make_pair();
   const pid_t job =
       fork_job({plan, resources, launcher, job_gate, host_proc.get(), groups_cleared});
+  // It does this itself too, but would wait behind init until then.
+  sched_setaffinity(job, sizeof(cpu_set_t), &resources.message.resources.cpus);
   host_proc.reset();
   job_gate.close();
 

@@ -4,6 +4,7 @@
 
 #include "base/failure.hpp"
 #include "base/hooks.hpp"
+#include "base/placement.hpp"
 
 namespace sbx {
 
@@ -20,7 +21,13 @@ NewNetwork::NewNetwork(int host_proc)
           namespace_ = Fd(openat(host_proc, "thread-self/ns/net", O_RDONLY | O_CLOEXEC));
         }
         error_number_ = errno;
-      }) {}
+      }) {
+  const cpu_set_t here = current_cpu();
+  cpu_set_t elsewhere{};
+  sched_getaffinity(0, sizeof elsewhere, &elsewhere);
+  CPU_XOR(&elsewhere, &elsewhere, &here);
+  pthread_setaffinity_np(maker_.native_handle(), sizeof elsewhere, &elsewhere);  // only a hint
+}
 
 void NewNetwork::enter() {
   maker_.join();

@@ -56,6 +56,16 @@ bool try_record(int directory, const std::string& name, std::string_view text) {
   return file && try_write_all(file.get(), text);
 }
 
+// The files are opened again after they are checked, so nobody else may be able to swap them.
+void require_trusted(const Image& image, int directory, const std::string& name) {
+  const auto status = try_status(directory, name);
+  if (!status ||
+      ((status->st_uid == 0 || status->st_uid == geteuid()) && (status->st_mode & S_IWOTH) == 0))
+    return;
+  fail("vm.image: another user can change {}/{}; use an image of your own, or of root's",
+       escaped(image.directory), escaped(name));
+}
+
 }  // namespace
 
 Image find_image(const std::string& reference) {
@@ -95,6 +105,8 @@ Image find_image(const std::string& reference) {
 
 void verify_image(const Image& image) {
   const Fd directory = open_file(AT_FDCWD, image.directory, O_PATH | O_DIRECTORY);
+  for (const auto& entry : image.files) require_trusted(image, directory.get(), entry.first);
+  require_trusted(image, directory.get(), ".");
   const std::string fingerprint = fingerprint_of(image, directory.get());
   if (vouches_for(directory.get(), "verified", fingerprint)) return;
   const StateDirectory state;

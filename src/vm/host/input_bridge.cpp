@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include "vm/host/port_io.hpp"
 #include "vm/wire/statements.hpp"
 
 namespace sbx::vm {
@@ -20,7 +21,8 @@ void InputBridge::serve(std::span<const pollfd, kWatched> ready) {
   if (ready[1].revents == 0) return;
   if (page_out_ == 0) return send_page();
   char receipt = 0;
-  if (read(port_, &receipt, 1) == 1) consume(std::exchange(page_out_, 0));
+  receive_from_port(port_, {&receipt, 1});
+  consume(std::exchange(page_out_, 0));
 }
 
 void InputBridge::send_page() {
@@ -28,8 +30,7 @@ void InputBridge::send_page() {
                     "look at the job's input");
   std::string page(page_out_, '\0');
   read_up_to(copy_.read_end.get(), page);
-  // The port never blocks. It fills only if the guest sends receipts for what it did not read.
-  write_all(port_, encode(page), "the job's input to the guest");
+  send_to_port(port_, encode(page));
   if (page.empty()) offered_.reset();
 }
 

@@ -1,6 +1,7 @@
 #include "vm/host/session.hpp"
 
 #include <sys/wait.h>
+#include "vm/host/port_io.hpp"
 
 namespace sbx::vm {
 namespace {
@@ -25,7 +26,7 @@ Session::Session(AttemptContext& context, Monitor& monitor)
               context.plan.limits.stderr_bytes) {}
 
 void Session::send(FrameType type, std::string payload) {
-  write_all(monitor_.port(kControlPort), to_guest_.write(type, std::move(payload)), "to the guest");
+  send_to_port(monitor_.port(kControlPort), to_guest_.write(type, std::move(payload)));
 }
 
 Session::Wait Session::serve_until(const std::function<bool()>& done, Nanoseconds deadline) {
@@ -74,8 +75,7 @@ void Session::serve(Nanoseconds until) {
 
 void Session::hear_guest() {
   std::string bytes(kLargestFrame, '\0');
-  bytes.resize(
-      check(read(monitor_.port(kControlPort), bytes.data(), bytes.size()), "hear the guest"));
+  bytes.resize(receive_from_port(monitor_.port(kControlPort), bytes));
   guest_.feed(bytes);
 }
 
