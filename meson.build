@@ -18,6 +18,9 @@ add_project_arguments(cxx.get_supported_arguments(
 if get_option('optimization') != '0' and not sanitized
   add_project_arguments('-U_FORTIFY_SOURCE', '-D_FORTIFY_SOURCE=2', language: 'cpp')
 endif
+if sanitized  # with ASan, GCC 12 takes fmt's empty temporaries for uninitialised
+  add_project_arguments('-Wno-uninitialized', language: 'cpp')
+endif
 add_project_link_arguments('-Wl,-z,relro,-z,now,-z,noexecstack', '-Wl,--gc-sections',
   language: 'cpp')
 

@@ -30,8 +30,8 @@ class Meter {
 
   // `in_tmpfs` is what the job has written to /scratch and /out.
   virtual Reading read(std::uint64_t in_tmpfs) = 0;
-  // When the job's first process has failed, and before the others are killed.
-  virtual Reading read_after_failure() { return {}; }
+  // When the job's first process has ended, and before the others are killed.
+  virtual Reading read_survivors() { return {}; }
   // Once every process is reaped.
   virtual Reading read_last(std::uint64_t in_tmpfs) = 0;
 };

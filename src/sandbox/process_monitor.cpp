@@ -65,7 +65,7 @@ class ProcessMonitor : public Meter {
   }
 
   // A job that cannot fork often gives up before the next sample, but its children still stand.
-  Reading read_after_failure() override {
+  Reading read_survivors() override {
     sample_processes();
     reading_.out_of_tasks = !processes_.empty() && reading_.tasks + 1 >= limits_.tasks;
     return reading_;

@@ -48,7 +48,7 @@ Finish Watchdog::watch(pid_t job, Meter& meter) {
   }
   finish_.exited = job_reaped_;
   finish_.usage.wall = now() - started;
-  if (finish_.exited && finish_.wait_status != 0) take(meter.read_after_failure());
+  if (finish_.exited && reap(WNOHANG)) take(meter.read_survivors());
   end_tree();
 
   const std::uint64_t in_tmpfs = gauge_tmpfs(root_, finish_.limits_hit);

@@ -106,7 +106,9 @@ def read_results(disk):
 def qemu_command(root, exchange, console):
     return [
         "timeout", "--foreground", str(TIME_LIMIT), "qemu-system-x86_64",
-        "-accel", "tcg", "-cpu", "qemu64,+rdrand", "-M", "q35", "-smp", "2", "-m", "1536",
+        # With a thread for each CPU, one can run stale code while the kernel patches itself.
+        "-accel", "tcg,thread=single",
+        "-cpu", "qemu64,+rdrand", "-M", "q35", "-smp", "2", "-m", "1536",
         "-nodefaults", "-no-user-config", "-nic", "none", "-display", "none", "-no-reboot",
         "-kernel", root / "boot/vmlinuz", "-append", KERNEL_ARGUMENTS,
         "-drive", f"id=root,if=none,format=raw,snapshot=on,file={image_of(root)}",

@@ -189,3 +189,15 @@ def test_kvm_is_the_default_and_never_falls_back(vm):
 def test_a_dry_run_names_the_machine(vm):
     plan = vm.run("-p", "csv", "--dry-run", "--", "python", "job.py").expect(0).stdout
     assert "emulated: no security boundary" in plan and "/usr (read-only)" not in plan
+
+
+def test_an_image_that_anyone_could_swap_is_refused(vm):
+    directory, digest = vm.settings["vm.image"].split("@")
+    copy = vm.sbx.mkdir("image")
+    for name in os.listdir(directory):
+        (copy / name).symlink_to(f"{directory}/{name}")
+    (copy / "manifest").unlink()
+    vm.sbx.copy(f"{directory}/manifest", copy / "manifest")
+    copy.chmod(0o777)
+    result = vm.run("--", "true", settings={"vm.image": f"{copy}@{digest}"})
+    assert "another user can change" in result.expect(125).stderr

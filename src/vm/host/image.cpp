@@ -59,8 +59,10 @@ bool try_record(int directory, const std::string& name, std::string_view text) {
 // The files are opened again after they are checked, so nobody else may be able to swap them.
 void require_trusted(const Image& image, int directory, const std::string& name) {
   const auto status = try_status(directory, name);
-  if (!status ||
-      ((status->st_uid == 0 || status->st_uid == geteuid()) && (status->st_mode & S_IWOTH) == 0))
+  constexpr uid_t kUnmapped = 65534;  // how root appears in a user namespace
+  if (!status) return;
+  const uid_t owner = status->st_uid;
+  if ((owner == 0 || owner == geteuid() || owner == kUnmapped) && (status->st_mode & S_IWOTH) == 0)
     return;
   fail("vm.image: another user can change {}/{}; use an image of your own, or of root's",
        escaped(image.directory), escaped(name));

@@ -34,9 +34,10 @@ void add_board(CommandLine& line, const Machine& machine) {
   line.add("-sandbox on,obsolete=deny,elevateprivileges=deny,spawn=deny,resourcecontrol=deny");
   // A numbered board, so that a snapshot outlives an upgrade of QEMU.
   line.add("-machine pc-q35-7.2,sata=off,smbus=off,usb=off,vmport=off,smm=off,i8042=off");
-  line.add(machine.emulated()
-               ? "-accel tcg,tb-size=64 -cpu qemu64,+rdrand,+ssse3,+sse4.1,+sse4.2,+popcnt"
-               : "-accel kvm -cpu host,-vmx,-svm");
+  // With a thread for each emulated CPU, one can run stale code while the kernel patches itself.
+  line.add(machine.emulated() ? "-accel tcg,thread=single,tb-size=64 "
+                                "-cpu qemu64,+rdrand,+ssse3,+sse4.1,+sse4.2,+popcnt"
+                              : "-accel kvm -cpu host,-vmx,-svm");
   line.add(formatted("-m {}M -smp {}", machine.settings.memory >> 20U, machine.settings.cpus));
 }
 
