@@ -80,12 +80,14 @@ def tail() -> None:
 
 
 def running() -> None:
+    loop = "import os\nf = os.open('/dev/null', os.O_RDWR)\nfor _ in range({}): {}"
     for name, code in (
             ("a CPU-bound", "for _ in range(40_000_000): pass"),
-            ("a syscall-heavy", "import os\nfor _ in range(500_000):"
-                                " os.close(os.open('/usr/bin/env', 0)); os.stat('/usr/bin')")):
+            ("a syscall-heavy", loop.format(400_000, "os.write(f, b'x'); os.read(f, 1); "
+                                                     "os.stat('/usr/bin'); os.getppid()")),
+            ("an open-only", loop.format(200_000, "os.close(os.open('/usr/bin/env', 0))"))):
         job = [PYTHON, "-c", code]
-        times = medians({"sbx": sbx("--", *job), "bare": job}, 9)
+        times = medians({"sbx": sbx("--", *job), "bare": job}, 11)
         ratio_row(f"{name} job, against bare", times["sbx"], times["bare"])
 
 

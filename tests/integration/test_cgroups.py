@@ -198,7 +198,10 @@ def test_a_cgroup_handed_over_with_chown_is_used_and_given_back(make_caller):
     given = TOP / "given"
     given.mkdir()
     try:
-        (TOP / "cgroup.subtree_control").write_text("+cpu")
+        # Through systemd, which would take the controller away again once no unit wants it.
+        subprocess.run(["systemctl", "set-property", "--runtime", "system.slice", "CPUWeight=100"],
+                       check=True)
+        wait_until(lambda: "cpu" in (given / "cgroup.controllers").read_text().split(), "cpu")
         for name in ("", "cgroup.procs", "cgroup.subtree_control"):
             os.chown(given / name, user.uid, user.gid)
         expect_limits_in(user, "given", user=0, wrapper=[
