@@ -17,6 +17,8 @@ namespace sbx::serve {
 
 Milliseconds wall_clock() { return read_clock(CLOCK_REALTIME) / kMillisecond; }
 
+Milliseconds steady_clock() { return read_clock(CLOCK_MONOTONIC) / kMillisecond; }
+
 std::string timestamp(Milliseconds time) {
   const std::time_t seconds = time / 1000;
   std::tm parts{};

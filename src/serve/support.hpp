@@ -12,6 +12,8 @@
 namespace sbx::serve {
 
 Milliseconds wall_clock();
+// Setting the date does not move this one.
+Milliseconds steady_clock();
 // As RFC 3339, in UTC.
 std::string timestamp(Milliseconds time);
 

@@ -59,7 +59,7 @@ CREATE TABLE leases (
   job INTEGER NOT NULL REFERENCES attempts,
   owner TEXT NOT NULL,
   epoch INTEGER NOT NULL,
-  expires_at INTEGER NOT NULL
+  expires_at INTEGER NOT NULL  -- on the steady clock of the epoch's server
 ) STRICT;
 
 -- AUTOINCREMENT: a download in progress must never find another file under its row.

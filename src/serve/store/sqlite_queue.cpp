@@ -98,12 +98,11 @@ Assignment read_assignment(Connection& sql, std::int64_t job, Epoch epoch, Milli
 }
 
 void grant_lease(Connection& sql, std::int64_t job, std::int64_t slot, const Lease& lease,
-                 Milliseconds time) {
+                 Milliseconds time, Milliseconds expiry) {
   sql.run("UPDATE jobs SET status = 'RUNNING' WHERE row = ?", job);
   sql.run("INSERT INTO attempts (job, id, epoch, started_at) VALUES (?, ?, ?, ?)", job,
           lease.attempt_id, lease.epoch, time);
-  sql.run("INSERT INTO leases SELECT ?, ?, owner, epoch, ? FROM ownership", slot, job,
-          time + kLeaseTime);
+  sql.run("INSERT INTO leases SELECT ?, ?, owner, epoch, ? FROM ownership", slot, job, expiry);
   sql.run(
       "UPDATE tenants SET last_turn = (SELECT max(last_turn) + 1 FROM tenants) "
       "WHERE name = (SELECT tenant FROM jobs WHERE row = ?)",
@@ -172,7 +171,8 @@ AuditRecord end_record(Epoch epoch, const Lease& lease, const Outcome& outcome) 
 
 class SqliteQueue final : public Queue {
  public:
-  SqliteQueue(Database& database, Capacity capacity) : database_(database), capacity_(capacity) {}
+  SqliteQueue(Database& database, Capacity capacity, Database::Clock lease_clock)
+      : database_(database), capacity_(capacity), lease_clock_(std::move(lease_clock)) {}
 
   Epoch take_over(const std::string& owner) override {
     return database_.write([&](Connection& sql) {
@@ -222,7 +222,7 @@ class SqliteQueue final : public Queue {
         const std::optional<std::int64_t> job = next_in_turn(sql);
         if (!job) break;
         assignments.push_back(read_assignment(sql, *job, epoch, time()));
-        grant_lease(sql, *job, slot, assignments.back().lease, time());
+        grant_lease(sql, *job, slot, assignments.back().lease, time(), next_expiry());
       }
       return assignments;
     });
@@ -233,8 +233,8 @@ class SqliteQueue final : public Queue {
       require_epoch(sql, epoch);
       std::vector<std::string> lost;
       for (const Lease& lease : leases) {
-        if (const std::optional<LeasedJob> job = find_held(sql, lease, time())) {
-          sql.run("UPDATE leases SET expires_at = ? WHERE job = ?", time() + kLeaseTime, job->row);
+        if (const std::optional<LeasedJob> job = find_held(sql, lease, lease_clock_())) {
+          sql.run("UPDATE leases SET expires_at = ? WHERE job = ?", next_expiry(), job->row);
         } else {
           lost.push_back(lease.attempt_id);
         }
@@ -245,7 +245,7 @@ class SqliteQueue final : public Queue {
 
   bool publish(const Lease& lease, const Result& result) override {
     return database_.write([&](Connection& sql) {
-      const std::optional<LeasedJob> job = find_held(sql, lease, time());
+      const std::optional<LeasedJob> job = find_held(sql, lease, lease_clock_());
       if (!job) return false;
       store_files(sql, *job, "log", result.logs, time());
       if (result.outcome.deliverable())
@@ -258,7 +258,7 @@ class SqliteQueue final : public Queue {
 
   bool put_back(const Lease& lease) override {
     return database_.write([&](Connection& sql) {
-      const std::optional<LeasedJob> job = find_held(sql, lease, time());
+      const std::optional<LeasedJob> job = find_held(sql, lease, lease_clock_());
       if (!job) return false;
       sql.run("DELETE FROM leases WHERE job = ?", job->row);
       sql.run("DELETE FROM attempts WHERE job = ?", job->row);
@@ -323,15 +323,18 @@ class SqliteQueue final : public Queue {
 
  private:
   [[nodiscard]] Milliseconds time() const { return database_.time(); }
+  [[nodiscard]] Milliseconds next_expiry() const { return lease_clock_() + kLeaseTime; }
 
   Database& database_;
   Capacity capacity_;
+  Database::Clock lease_clock_;
 };
 
 }  // namespace
 
-std::unique_ptr<Queue> make_sqlite_queue(Database& database, Capacity capacity) {
-  return std::make_unique<SqliteQueue>(database, capacity);
+std::unique_ptr<Queue> make_sqlite_queue(Database& database, Capacity capacity,
+                                         Database::Clock lease_clock) {
+  return std::make_unique<SqliteQueue>(database, capacity, std::move(lease_clock));
 }
 
 }  // namespace sbx::serve

@@ -92,14 +92,23 @@ TEST_CASE("a lease that has run out can neither be renewed nor publish") {
   const std::string job = store.submit("a");
   const Lease lease = store.start_one();
   for (int renewal = 0; renewal < 2; ++renewal) {
-    store.time += kLeaseTime - 1;
+    store.uptime += kLeaseTime - 1;
     CHECK(store.queue->renew(store.epoch, {lease}).empty());
   }
-  store.time += kLeaseTime;
+  store.uptime += kLeaseTime;
   CHECK(store.queue->renew(store.epoch, {lease}) == std::vector{lease.attempt_id});
   CHECK_FALSE(store.queue->publish(lease, success_with_artifact()));
   CHECK_FALSE(store.queue->put_back(lease));
   CHECK(store.queue->claim(store.epoch).empty());
+}
+
+TEST_CASE("setting the date costs no lease") {
+  Store store;
+  store.submit("a");
+  const Lease lease = store.start_one();
+  store.time += kDay;
+  CHECK(store.queue->renew(store.epoch, {lease}).empty());
+  CHECK(store.queue->publish(lease, success_with_artifact()));
 }
 
 TEST_CASE("duplicate notifications change nothing") {

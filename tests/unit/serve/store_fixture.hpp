@@ -1,4 +1,4 @@
-// A store in a temporary directory, with two tenants and a clock that the test moves.
+// A store in a temporary directory, with two tenants and clocks that the test moves.
 #pragma once
 
 #include <sys/mman.h>
@@ -51,7 +51,8 @@ inline Result success_with_artifact() {
 }
 
 struct Store {
-  explicit Store(Capacity capacity = {}) : queue(make_sqlite_queue(database, capacity)) {
+  explicit Store(Capacity capacity = {})
+      : queue(make_sqlite_queue(database, capacity, [this] { return uptime; })) {
     tenants.add({.name = "a"});
     tenants.add({.name = "b"});
   }
@@ -80,6 +81,7 @@ struct Store {
 
   TemporaryStateDirectory directory;
   Milliseconds time = 1000 * kDay;
+  Milliseconds uptime = 0;
   Database database{directory.path + "/serve.db", [this] { return time; }};
   Records records{database};
   Tenants tenants{database};
