@@ -306,6 +306,9 @@ No module named ...
 	venv comes along only if its python is _COMMAND_: behind *sh -c* or *env*,
 	add it with *--ro* and call its python by its absolute path.
 
+"out of pty devices", or no /dev/ptmx
+	Raise limits.terminals.
+
 No such file or directory, for /proc/meminfo or /proc/cpuinfo
 	*--set filesystem.proc=machine*.
 

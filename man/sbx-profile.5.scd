@@ -176,6 +176,11 @@ Sockets, pipes, devices and the state directory are skipped. A name given by
 *limits.open_files* = _integer_
 	Descriptors of each process.
 
+*limits.terminals* = _integer_
+	Pseudo-terminals that the job may have open, at most 256. They are its own,
+	in _/dev/pts_. With 0 there is no _/dev/ptmx_, and the kernel's terminal
+	code is out of the job's reach.
+
 *limits.file_size* = _size_
 	Of any file that the job writes.
 

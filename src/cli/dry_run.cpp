@@ -57,8 +57,8 @@ TextList input_lines(const Plan& plan) {
 TextList limit_lines(const Limits& limits) {
   return {formatted("wall {}, cpu_time {}, cpus {}, memory {}", format_duration(limits.wall),
                     format_duration(limits.cpu_time), limits.cpus, format_size(limits.memory)),
-          formatted("tasks {}, open_files {}, file_size {}", limits.tasks, limits.open_files,
-                    format_size(limits.file_size)),
+          formatted("tasks {}, open_files {}, terminals {}, file_size {}", limits.tasks,
+                    limits.open_files, limits.terminals, format_size(limits.file_size)),
           formatted("stdout {}, stderr {}", format_size(limits.stdout_bytes),
                     format_size(limits.stderr_bytes))};
 }

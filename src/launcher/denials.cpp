@@ -31,13 +31,24 @@ std::string family_name(int family) {
   }
 }
 
+std::string request_name(unsigned request) {
+  switch (request) {
+    case TIOCSTI:
+      return "TIOCSTI";
+    case TIOCLINUX:
+      return "TIOCLINUX";
+    case TIOCSETD:
+      return "TIOCSETD";
+    default:
+      return "";
+  }
+}
+
 std::string detail_of(const seccomp_data& call) {
   if (call.nr == SYS_socket || call.nr == SYS_socketpair) {
     return family_name(static_cast<int>(call.args[0]));
   }
-  if (call.nr == SYS_ioctl && static_cast<unsigned>(call.args[1]) == TIOCSTI) return "TIOCSTI";
-  if (call.nr == SYS_ioctl && static_cast<unsigned>(call.args[1]) == TIOCLINUX) return "TIOCLINUX";
-  return "";
+  return call.nr == SYS_ioctl ? request_name(static_cast<unsigned>(call.args[1])) : "";
 }
 
 std::string syscall_name(int number) {

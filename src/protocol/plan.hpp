@@ -51,6 +51,7 @@ struct Limits {
   std::uint64_t memory = 0;
   std::uint64_t tasks = 0;
   std::uint64_t open_files = 0;
+  std::uint64_t terminals = 0;
   std::uint64_t file_size = 0;
   std::uint64_t scratch = 0;
   std::uint64_t scratch_inodes = 0;

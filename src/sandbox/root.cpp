@@ -60,6 +60,15 @@ void add_devices(int root, const HostTrees& trees) {
   add_link(root, "dev/stderr", "/proc/self/fd/2");
 }
 
+// An instance of the job's own, which holds none of the host's terminals.
+void add_terminals(int root, std::uint64_t most) {
+  if (most == 0) return;
+  const Fd terminals = new_filesystem(
+      "devpts", {{"max", std::to_string(most)}, {"ptmxmode", "600"}}, kDeviceAttributes);
+  add_mount(root, "dev/pts", terminals.get());
+  add_link(root, "dev/ptmx", "pts/ptmx");
+}
+
 Fd bounded_tmpfs(const Plan& plan, std::uint64_t bytes, std::uint64_t inodes) {
   return new_filesystem(
       "tmpfs",
@@ -160,6 +169,7 @@ RootMounts build_root(const Plan& plan, const HostTrees& trees) {
   const int root = job.root.get();
   stack_on_root(root);
   add_devices(root, trees);
+  add_terminals(root, plan.limits.terminals);
   job.scratch = add_scratch(root, plan);  // before the plan's entries, which may lie below /tmp
   job.out = add_out(root, plan);
   make_directories(root, "in", 0755);

@@ -45,6 +45,7 @@ def test_the_filter_answers_as_its_policy_says(sbx_user):
 # The call that a guard refuses, and its nearest neighbour that must still reach the kernel.
 GUARDS = {
     "TIOCSTI": (["ioctl", 0, 0x5412], ["ioctl", 0, 0x5413]),
+    "TIOCSETD": (["ioctl", 0, 0x5423], ["ioctl", 0, 0x5424]),
     "TIOCSTI with high bits": (["ioctl", 0, HIGH | 0x5412], ["ioctl", 0, HIGH | 0x5413]),
     "TIOCLINUX": (["ioctl", 0, 0x541C], ["ioctl", 0, 0x541D]),
     "socket": (["socket", 2, 1], ["socket", 1, 1]),

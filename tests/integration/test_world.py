@@ -48,6 +48,20 @@ def test_the_root_holds_nothing_of_the_host_and_only_the_tmpfs_are_writable(sbx)
     assert all(line.endswith(":/") for line in cgroups.splitlines())
 
 
+def test_terminals_are_the_jobs_own_and_bounded(sbx):
+    code = """
+        import contextlib, json, os
+        before, pairs = os.listdir("/dev/pts"), []
+        with contextlib.suppress(OSError):
+            while len(pairs) < 8:
+                pairs.append(os.openpty())
+        os.write(pairs[0][0], b"typed\\n")
+        print(json.dumps([before == ["ptmx"], len(pairs), os.read(pairs[0][1], 9).decode()]))
+        """
+    assert sbx.python(code, settings={"limits.terminals": 3}).expect().json() == [True, 3, "typed\n"]
+    assert sbx.python(code).expect().json() == [True, 8, "typed\n"]
+
+
 def test_read_only_is_recursive(sbx_user):
     shown = sbx_user.mkdir("shown/below").parent
     write = f"echo x > {shown}/below/f"

@@ -41,9 +41,9 @@ void members(Codec& codec, Input& input) {
 template <typename Codec>
 void members(Codec& codec, Limits& limits) {
   codec(limits.wall, limits.cpu_time, limits.process_cpu_time, limits.cpus, limits.memory,
-        limits.tasks, limits.open_files, limits.file_size, limits.scratch, limits.scratch_inodes,
-        limits.out, limits.out_inodes, limits.stdout_bytes, limits.stderr_bytes,
-        limits.on_overflow);
+        limits.tasks, limits.open_files, limits.terminals, limits.file_size, limits.scratch,
+        limits.scratch_inodes, limits.out, limits.out_inodes, limits.stdout_bytes,
+        limits.stderr_bytes, limits.on_overflow);
 }
 
 template <typename Codec>
