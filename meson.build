@@ -27,9 +27,6 @@ add_project_link_arguments('-Wl,-z,relro,-z,now,-z,noexecstack', '-Wl,--gc-secti
 # Dynamic linking would cost a third of the start-up, and the exporter runs in an empty root.
 static_pie = sanitized ? [] : ['-static-pie', cxx.get_supported_link_arguments('-Wl,-z,pack-relative-relocs')]
 
-# Code that runs once a launch costs its page faults, not its instructions.
-compact = get_option('optimization') == '2' ? ['optimization=s'] : []
-
 seccomp_dep = dependency('libseccomp', version: '>=2.5.0', static: true)
 # A function of libcap-ng that we never call would link in NSS, and with it dlopen.
 capng_dep = declare_dependency(dependencies: dependency('libcap-ng', static: true),

@@ -131,7 +131,8 @@ Sockets, pipes, devices and the state directory are skipped. A name given by
 
 *seccomp.allow*, *seccomp.deny* = [_system call_, ...]
 	Changes to the list that *sbx-exec profile seccomp* prints. Calls that
-	would break the boundary cannot be allowed.
+	would break the boundary cannot be allowed. Starting a job needs recvmsg,
+	sendmsg and prlimit64, so those cannot be denied.
 
 *network.mode* = "deny"
 	Any other value is refused, as is any declaration of secrets.

@@ -2,7 +2,7 @@
 syscall_policy_deps = [base_dep, toml_dep, seccomp_dep]
 syscall_policy_dep = declare_dependency(dependencies: syscall_policy_deps,
   link_with: static_library('syscall_policy', '../src/policy/syscall_policy.cpp',
-    override_options: compact, dependencies: syscall_policy_deps))
+    dependencies: syscall_policy_deps))
 
 # Compiling a filter takes longer than the rest of a start-up's user-space work, so it is done here.
 compile_filter = executable('compile-filter', 'compile_filter.cpp',

@@ -20,7 +20,6 @@ cli_lib = static_library('cli',
   'state_commands.cpp',
   'store_verbs.cpp',
   'vm_roles.cpp',
-  override_options: compact,
   dependencies: cli_deps)
 cli_dep = declare_dependency(link_with: cli_lib, dependencies: cli_deps)
 

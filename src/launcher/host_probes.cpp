@@ -101,7 +101,7 @@ std::string try_kernel() {
 // Runs `experiment` as a sandbox's init would, in its namespaces and with its identity.
 std::string try_as_init(const Experiment& experiment) {
   Trial trial(kClonedNamespaces, [&] {
-    NewNetwork(open_file(AT_FDCWD, "/proc", O_PATH).get()).enter();
+    enter_new_network(open_file(AT_FDCWD, "/proc", O_PATH).get());
     enter_own_namespaces();
     become(0);
     return experiment();
@@ -115,7 +115,7 @@ std::string try_as_init(const Experiment& experiment) {
 std::string try_root_and_identity() {
   const Fd host_proc = open_file(AT_FDCWD, "/proc", O_PATH | O_DIRECTORY);
   const Fd root = new_filesystem("tmpfs", {}, kInert);
-  stack_on_root(root.get());
+  park_root(root.get());
   make_directories(root.get(), "usr", 0755);
   attach(clone_host_tree("/usr", kReadOnly).get(), root.get(), "usr");
   enter_root(root.get());

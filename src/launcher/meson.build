@@ -32,6 +32,5 @@ launcher_lib = static_library('launcher',
   'systemd_scope.cpp',
   'terminal_filter.cpp',
   apparmor_embedded,
-  override_options: compact,
   dependencies: launcher_deps)
 launcher_dep = declare_dependency(link_with: launcher_lib, dependencies: launcher_deps)

@@ -89,9 +89,7 @@ void require_demanded_layers(const Plan& plan, const JobCgroup& cgroup) {
        join(missing, " and "));
 }
 
-// Init builds the root meanwhile.
-Enforcement send_resources(AttemptContext& context, Sandbox& sandbox, Fd parcel,
-                           Nanoseconds deadline) {
+Enforcement send_resources(AttemptContext& context, Sandbox& sandbox) {
   const Plan& plan = context.plan;
   hooks::reach("launcher.cgroup");
   const JobCgroup cgroup = make_job_cgroup(
@@ -102,9 +100,6 @@ Enforcement send_resources(AttemptContext& context, Sandbox& sandbox, Fd parcel,
        .announce = [&](const auto& directories) { context.journal.note_cgroups(directories); },
        .leave = sandbox.leave_cgroup});
   require_demanded_layers(plan, cgroup);
-
-  hooks::reach("launcher.stage");
-  if (parcel) context.result.inputs = stage_inputs(plan.inputs, parcel.get(), deadline);
 
   std::vector<int> descriptors;
   for (const Fd& descriptor : cgroup.descriptors) descriptors.push_back(descriptor.get());
@@ -151,7 +146,12 @@ bool start_sandbox(AttemptContext& context, Sandbox& sandbox) {
   }
   context.mark("clone");
 
-  Enforcement enforcement = send_resources(context, sandbox, std::move(parcel), deadline);
+  // Init builds the root meanwhile.
+  Enforcement enforcement = send_resources(context, sandbox);
+  hooks::reach("launcher.stage");
+  if (parcel) context.result.inputs = stage_inputs(context.plan.inputs, parcel.get(), deadline);
+  parcel.reset();
+  sandbox.channel.send({.type = MessageType::kStaged});
   context.mark("cgroup and inputs");
   context.record_start();
   context.mark("audit sync");

@@ -25,6 +25,5 @@ policy_lib = static_library('policy',
   'syscall_filter.cpp',
   'syscall_policy.cpp',
   built_in_profiles,
-  override_options: compact,
   dependencies: policy_deps)
 policy_dep = declare_dependency(link_with: policy_lib, dependencies: policy_deps)

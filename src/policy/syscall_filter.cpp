@@ -46,7 +46,7 @@ void allow_call(SyscallPolicy& policy, const std::string& name) {
 
 void deny_call(SyscallPolicy& policy, const std::string& name) {
   require_known_call(policy, "seccomp.deny", name);
-  if (name == "sendmsg" || name == "prlimit64") {
+  if (name == "recvmsg" || name == "sendmsg" || name == "prlimit64") {
     fail("seccomp.deny: the sandbox needs `{}` to start a job; remove it", name);
   }
   // What is absent stays absent: EPERM would stop libraries from falling back.

@@ -1,7 +1,8 @@
 // What the launcher and a sandbox say to each other, in the order in which they say it:
 //
 //   launcher   kMapped      the ids are mapped
-//   launcher   kResources   the inputs are copied, and the cgroups made; with their descriptors
+//   launcher   kResources   the cgroups are made; with their descriptors
+//   launcher   kStaged      the inputs are copied
 //   init       kReady       the root stands and init is confined; with a read-only view of /out
 //   launcher   kRelease     the journal is on disk: the job may start
 //   job        kConfined    its last word before exec; with the filter's listener
@@ -9,7 +10,13 @@
 //   launcher   kStop        at most once: with a signal to pass on, or without
 //   init       kFinished    no process but init is left
 //
-// Either of init and the job may say kFailed instead. The job's code never holds the channel.
+// Init and the job's process prepare side by side, and meet three times on a channel of their own:
+//
+//   job        kNested      it is in its user namespace; with the new network namespace
+//   init       kReady       the root stands; with its top directory
+//   init       kRelease     passed on, once init is confined
+//
+// Either of init and the job may say kFailed instead. The job's code holds neither channel.
 #pragma once
 
 #include <sched.h>
@@ -25,6 +32,8 @@ namespace sbx {
 enum class MessageType : std::uint8_t {
   kMapped,
   kResources,
+  kStaged,
+  kNested,
   kReady,
   kRelease,
   kConfined,

@@ -35,7 +35,7 @@ void set_exporter_rlimits(const ExportRules& rules) {
 
 void enter_empty_root() {
   const Fd root = new_filesystem("tmpfs", {{"mode", "555"}}, kReadOnly | MOUNT_ATTR_NOEXEC);
-  stack_on_root(root.get());
+  park_root(root.get());
   enter_root(root.get());
 }
 

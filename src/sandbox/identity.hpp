@@ -23,6 +23,7 @@ void die_with_parent();
 
 // Default dispositions and an empty mask, whatever the caller had.
 void reset_signals();
+void unblock_signals();
 
 // Makes `standard` descriptors 0, 1 and 2, and closes everything else but `kept`.
 void keep_only(const std::vector<int>& standard, std::vector<int> kept);

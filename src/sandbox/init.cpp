@@ -37,6 +37,12 @@ std::unique_ptr<Meter> make_meter(const Plan& plan, Received resources) {
   return cgroup_meter(mechanism, std::move(resources.descriptors));
 }
 
+void follow_into_network(const Channel& gate) {
+  const std::optional<Received> nested = gate.receive();
+  if (!nested) _exit(1);  // the job's process has told the launcher why, unless it was killed
+  join_network(nested->descriptors.at(0).get());
+}
+
 // The launcher's view of /out. It outlives the namespace, and nobody can write through it.
 Fd read_only_view(int out) {
   Fd view = clone_mount(out);
@@ -59,7 +65,6 @@ void confine_init() {
 
   hooks::reach("init.namespaces");
   Fd host_proc = open_file(AT_FDCWD, "/proc", O_PATH | O_DIRECTORY);
-  NewNetwork network(host_proc.get());
   enter_own_namespaces();
   clone_host_trees(plan, start.trees);  // while the uid is still the caller's
 
@@ -69,25 +74,30 @@ void confine_init() {
   // Had the launcher died before this, kRelease below would never come.
   die_with_parent();
 
-  hooks::reach("init.root");
-  const RootMounts root = build_root(plan, start.trees);
-  start.trees.clear();
-
-  hooks::reach("init.inputs");
-  Received resources = launcher.expect(MessageType::kResources);
-  finish_root(plan, root, Fd(start.parcel).get());
-
+  // The job's process makes the network namespace, which takes as long as all the mounts together.
   hooks::reach("init.fork");
-  network.enter();
-  reset_signals();  // only now, since starting a thread installs a handler
+  reset_signals();
+  RootMounts root;
   Watchdog watchdog(plan, root, launcher);
   auto [gate, job_gate] = Channel::make_pair();
+  Received resources = launcher.expect(MessageType::kResources);
   const pid_t job =
       fork_job({plan, resources, launcher, job_gate, host_proc.get(), groups_cleared});
   // It does this itself too, but would wait behind init until then.
   sched_setaffinity(job, sizeof(cpu_set_t), &resources.message.resources.cpus);
   host_proc.reset();
   job_gate.close();
+
+  hooks::reach("init.root");
+  root = build_root(plan, start.trees);
+  start.trees.clear();
+  follow_into_network(gate);
+  enter_root(root.root.get());  // only now: no user namespace can be made during a pivot
+
+  hooks::reach("init.inputs");
+  launcher.expect(MessageType::kStaged);
+  finish_root(plan, root, Fd(start.parcel).get());
+  gate.send({.type = MessageType::kReady}, {root.root.get()});
 
   hooks::reach("init.confine");
   const std::unique_ptr<Meter> meter = make_meter(plan, std::move(resources));

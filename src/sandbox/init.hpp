@@ -15,7 +15,7 @@ struct InitStart {
   const Plan& plan;
   Channel launcher;
   std::array<Fd, 3> job_streams;
-  int parcel;       // the inputs' bytes, complete by kResources
+  int parcel;       // the inputs' bytes, complete by kStaged
   HostTrees trees;  // those that only the launcher can reach
 };
 

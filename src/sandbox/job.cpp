@@ -13,6 +13,7 @@
 #include "sandbox/filter.hpp"
 #include "sandbox/identity.hpp"
 #include "sandbox/landlock.hpp"
+#include "sandbox/namespaces.hpp"
 #include "sandbox/rlimits.hpp"
 
 namespace sbx {
@@ -56,23 +57,43 @@ Landlock job_landlock(const Plan& plan) {
   return rules;
 }
 
-// Everything but the filter, in the only order that the kernel accepts.
+// The network namespace comes first, so that it does not belong to the job's user namespace.
+void take_identity(const JobStart& start, bool in_cgroup) {
+  hooks::reach("job.network");
+  const Fd network = enter_new_network(start.host_proc);
+
+  hooks::reach("job.cgroup");
+  const Mechanism mechanism = start.resources.message.resources.mechanism;
+  if (!in_cgroup) join_cgroups(mechanism, start.resources.descriptors, 0);
+
+  hooks::reach("job.identity");
+  nest_as(start.plan.job_id, CLONE_NEWCGROUP, start.host_proc);
+  start.gate.send({.type = MessageType::kNested}, {network.get()});
+  check(setsid(), "start the job's session");
+  yield_to_host(start.host_proc);
+  umask(022);
+  unblock_signals();
+  forbid_core_dumps(start.host_proc);
+  if (!hooks::weakened("capabilities")) drop_capabilities();
+}
+
+// Init's pivot moves every process of the mount namespace. That is read back here.
+void follow_into_root(const Channel& gate) {
+  const FileStatus built = status_of(gate.expect(MessageType::kReady).descriptors.at(0).get());
+  const auto own = try_status(AT_FDCWD, "/");
+  if (!own || own->st_dev != built.st_dev || own->st_ino != built.st_ino) {
+    fail("the job is not in the new root");
+  }
+  check(chdir("/out"), "enter /out");
+}
+
+// Everything else but the filter, in the only order that the kernel accepts.
 Message confine(const JobStart& start) {
   const Resources& resources = start.resources.message.resources;
   Message confined{.type = MessageType::kConfined};
   confined.confinement.groups_cleared = start.groups_cleared;
   confined.confinement.task_rlimit = resources.mechanism == Mechanism::kMonitor;
-
-  hooks::reach("job.identity");
-  check(setsid(), "start the job's session");
-  nest_as(start.plan.job_id, CLONE_NEWCGROUP, start.host_proc);
-  yield_to_host(start.host_proc);
-  check(chdir("/out"), "enter /out");
-  umask(022);
-  reset_signals();
   Landlock rules = job_landlock(start.plan);
-  forbid_core_dumps(start.host_proc);
-  if (!hooks::weakened("capabilities")) drop_capabilities();
 
   hooks::reach("job.apparmor");
   confined.set_text(enter_apparmor(start.host_proc, "job"));
@@ -95,13 +116,11 @@ Message confine(const JobStart& start) {
 [[noreturn]] void run_job(const JobStart& start, bool in_cgroup) {
   try {
     const Plan& plan = start.plan;
-    hooks::reach("job.cgroup");
-    if (!in_cgroup)
-      join_cgroups(start.resources.message.resources.mechanism, start.resources.descriptors, 0);
+    take_identity(start, in_cgroup);
+    follow_into_root(start.gate);
     Message confined = confine(start);
     const std::vector<char*> arguments = c_strings(plan.arguments);
     const std::vector<char*> environment = c_strings(plan.environment);
-    start.gate.expect(MessageType::kRelease);
 
     hooks::reach("job.filter");
     const bool monitored = start.resources.message.resources.mechanism == Mechanism::kMonitor;
@@ -112,6 +131,7 @@ Message confine(const JobStart& start) {
       listener.push_back(load_job_filter(program).release());  // close-on-exec
     }
     confined.confinement.seccomp = !listener.empty();
+    start.gate.expect(MessageType::kRelease);
     start.launcher.send(confined, listener);
     // Only now: it also bounds the descriptors in flight, which count for all of the caller's runs.
     cap_resource(RLIMIT_NOFILE, plan.limits.open_files);

@@ -12,7 +12,7 @@ struct JobStart {
   const Plan& plan;
   const Received& resources;
   const Channel& launcher;
-  const Channel& gate;  // says kRelease when the job may execute
+  const Channel& gate;  // to init
   int host_proc;
   bool groups_cleared;
 };

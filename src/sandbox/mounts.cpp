@@ -60,8 +60,9 @@ void attach(int mount, int directory, const std::string& path) {
         "mount at {}", path);
 }
 
-void stack_on_root(int root) {
-  check(syscall(SYS_move_mount, root, "", AT_FDCWD, "/", MOVE_MOUNT_F_EMPTY_PATH),
+void park_root(int root) {
+  // Not over "/": to the kernel that is a chroot, in which no user namespace can be made.
+  check(syscall(SYS_move_mount, root, "", AT_FDCWD, "/dev", MOVE_MOUNT_F_EMPTY_PATH),
         "mount the new root");
 }
 

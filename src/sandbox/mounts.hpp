@@ -35,8 +35,8 @@ void restrict_mount(int mount, unsigned attributes, Depth depth);
 // `path` exists below `directory`, and no link leads to it.
 void attach(int mount, int directory, const std::string& path);
 
-// Puts `root` over "/". Paths still resolve in the old root until enter_root().
-void stack_on_root(int root);
+// Attaches `root` for the time until enter_root(). It covers the host's /dev meanwhile.
+void park_root(int root);
 // Makes `root` the only tree of this mount namespace.
 void enter_root(int root);
 

@@ -1,10 +1,8 @@
 #include "sandbox/namespaces.hpp"
 
-#include <fcntl.h>
-
 #include "base/failure.hpp"
+#include "base/files.hpp"
 #include "base/hooks.hpp"
-#include "base/placement.hpp"
 
 namespace sbx {
 
@@ -15,27 +13,13 @@ void enter_own_namespaces() {
   check(setdomainname("", 0), "clear the domain name");
 }
 
-NewNetwork::NewNetwork(int host_proc)
-    : maker_([this, host_proc] {
-        if (unshare(CLONE_NEWNET) == 0) {
-          namespace_ = Fd(openat(host_proc, "thread-self/ns/net", O_RDONLY | O_CLOEXEC));
-        }
-        error_number_ = errno;
-      }) {
-  const cpu_set_t here = current_cpu();
-  cpu_set_t elsewhere{};
-  sched_getaffinity(0, sizeof elsewhere, &elsewhere);
-  CPU_XOR(&elsewhere, &elsewhere, &here);
-  pthread_setaffinity_np(maker_.native_handle(), sizeof elsewhere, &elsewhere);  // only a hint
+Fd enter_new_network(int host_proc) {
+  if (!hooks::weakened("netns")) check(unshare(CLONE_NEWNET), "create the network namespace");
+  return open_file(host_proc, "self/ns/net", O_RDONLY);
 }
 
-void NewNetwork::enter() {
-  maker_.join();
-  if (!namespace_) fail_step("create the network namespace", error_number_);
-  if (!hooks::weakened("netns")) {
-    check(setns(namespace_.get(), CLONE_NEWNET), "enter the network namespace");
-  }
-  namespace_.reset();
+void join_network(int network) {
+  if (!hooks::weakened("netns")) check(setns(network, CLONE_NEWNET), "enter the network namespace");
 }
 
 }  // namespace sbx

@@ -167,7 +167,7 @@ void clone_host_trees(const Plan& plan, HostTrees& trees) {
 RootMounts build_root(const Plan& plan, const HostTrees& trees) {
   RootMounts job{.root = new_filesystem("tmpfs", {{"mode", "755"}}, kInert)};
   const int root = job.root.get();
-  stack_on_root(root);
+  park_root(root);
   add_devices(root, trees);
   add_terminals(root, plan.limits.terminals);
   job.scratch = add_scratch(root, plan);  // before the plan's entries, which may lie below /tmp
@@ -175,7 +175,6 @@ RootMounts build_root(const Plan& plan, const HostTrees& trees) {
   make_directories(root, "in", 0755);
   add_proc(root, plan);  // the kernel allows it only while the host's /proc is still mounted
   for (const RootEntry& entry : plan.root) add_entry(root, entry, trees);
-  enter_root(root);
   return job;
 }
 

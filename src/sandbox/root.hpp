@@ -21,7 +21,7 @@ struct RootMounts {
   Fd out;
 };
 
-// Builds everything but the inputs, and leaves the host's root behind.
+// Builds everything but the inputs, ready for enter_root().
 RootMounts build_root(const Plan& plan, const HostTrees& trees);
 
 // Copies the inputs from `parcel`, which holds their bytes in the plan's order, links them into

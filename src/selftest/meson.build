@@ -20,6 +20,5 @@ selftest_lib = static_library('selftest',
   'workspace.cpp',
   custom_target('ledger', input: 'ledger.toml', output: 'embedded_ledger.cpp',
     command: [embed, '@OUTPUT@', '@INPUT@']),
-  override_options: compact,
   dependencies: selftest_deps)
 selftest_dep = declare_dependency(link_with: selftest_lib, dependencies: selftest_deps)

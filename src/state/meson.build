@@ -7,6 +7,5 @@ state_lib = static_library('state',
   'slots.cpp',
   'state_directory.cpp',
   'temporaries.cpp',
-  override_options: compact,
   dependencies: state_deps)
 state_dep = declare_dependency(link_with: state_lib, dependencies: state_deps)

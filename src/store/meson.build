@@ -24,6 +24,5 @@ store_lib = static_library('store',
   'tree_pack.cpp',
   'tree_unpack.cpp',
   install_wheels,
-  override_options: compact,
   dependencies: store_deps)
 store_dep = declare_dependency(link_with: store_lib, dependencies: store_deps)

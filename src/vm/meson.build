@@ -23,6 +23,5 @@ vm_lib = static_library('vm',
   'wire/frames.cpp',
   'wire/volume.cpp',
   cpp_args: '-DSBX_VERSION="@0@"'.format(meson.project_version()),
-  override_options: compact,
   dependencies: vm_deps)
 vm_dep = declare_dependency(link_with: vm_lib, dependencies: vm_deps)

@@ -4,9 +4,12 @@ import json
 import platform
 import re
 import subprocess
+import tomllib
 from pathlib import Path
 
 import pytest
+
+from harness import REPO
 
 # Every call below is harmless in the job's own namespaces, also with the filter off.
 CALLER = """
@@ -117,6 +120,19 @@ def test_a_profile_can_deny_and_allow(sbx_user):
 def test_calls_that_break_the_boundary_cannot_be_allowed(sbx_user, name, says):
     result = sbx_user.run("--", "true", settings={"seccomp.allow": [name]}).expect(125)
     assert says in result.stderr
+
+
+def test_a_job_starts_whichever_other_calls_are_denied(sbx_user):
+    needed = {"recvmsg", "sendmsg", "prlimit64"}
+    for name in needed:
+        refused = sbx_user.run("--", "true", settings={"seccomp.deny": [name]})
+        assert name in refused.expect(125).stderr
+    policy = tomllib.loads((REPO / "seccomp/job.toml").read_text())
+    allowed = {name for group in policy["group"] if group["action"] == "allow"
+               for name in group["calls"]}
+    denied = sorted(allowed - needed - {"execve"})
+    report = sbx_user.run("--", "true", settings={"seccomp.deny": denied}).report
+    assert report["workload_outcome"] == "NONZERO_EXIT" and report["denials"]
 
 
 def test_a_flood_of_denials_is_counted_in_constant_memory(sbx_user):

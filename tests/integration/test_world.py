@@ -29,6 +29,25 @@ def test_every_namespace_is_the_jobs_own(sbx):
     assert not set(inside) & set(sbx.outside("readlink", *links).expect().stdout.split())
 
 
+def test_the_jobs_user_namespace_owns_only_its_cgroup_namespace(sbx):
+    owned = sbx.python("""
+        import contextlib, fcntl
+        NS_GET_USERNS = 0xB701  # refused for an owner above the caller's own
+        for name in ("mnt", "pid", "net", "ipc", "uts", "cgroup"):
+            with open(f"/proc/self/ns/{name}") as namespace, contextlib.suppress(PermissionError):
+                fcntl.ioctl(namespace, NS_GET_USERNS)
+                print(name)
+        """)
+    assert owned.expect().stdout == "cgroup\n"
+
+
+@pytest.mark.parametrize("step", ["job.network", "job.identity", "job.filter"])
+def test_a_job_killed_during_set_up_is_a_start_failure_that_names_memory(sbx_user, step):
+    result = sbx_user.run("--", "true", fault=f"{step}:kill").expect(125)
+    assert result.report["workload_outcome"] == "START_FAILURE"
+    assert "limits.memory" in result.stderr
+
+
 def test_the_root_holds_nothing_of_the_host_and_only_the_tmpfs_are_writable(sbx):
     seen = sbx.python("""
         import json, os
@@ -108,6 +127,7 @@ def test_init_is_confined_and_keeps_nothing_of_the_caller(sbx_root):
     assert {status[name][0] for name in ("CapEff", "CapPrm", "CapBnd", "SigCgt")} == {"0" * 16}
     assert (status["Seccomp"], status["NoNewPrivs"], status["Groups"]) == (["2"], ["1"], [])
     assert int(status["Uid"][0]) >= 40000
+    assert os.readlink(f"/proc/{init}/ns/net") != os.readlink("/proc/self/ns/net")
     assert b"canary" in Path(f"/proc/{job.pid}/environ").read_bytes()
     assert b"canary" not in Path(f"/proc/{init}/environ").read_bytes()
     held = [os.readlink(path) for path in Path(f"/proc/{init}/fd").iterdir()]
