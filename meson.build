@@ -14,7 +14,8 @@ add_project_arguments(cxx.get_supported_arguments(
   '-Wshadow', '-Wconversion', '-Wno-sign-conversion', '-Wformat=2',
   '-Wno-missing-field-initializers', '-fstack-protector-strong', '-fstack-clash-protection',
   '-fcf-protection', '-mbranch-protection=standard', '-ftrivial-auto-var-init=zero',
-  '-ffunction-sections', '-fdata-sections', '-D_GLIBCXX_ASSERTIONS'), language: 'cpp')
+  '-fno-semantic-interposition', '-ffunction-sections', '-fdata-sections',
+  '-D_GLIBCXX_ASSERTIONS'), language: 'cpp')
 if get_option('optimization') != '0' and not sanitized
   add_project_arguments('-U_FORTIFY_SOURCE', '-D_FORTIFY_SOURCE=2', language: 'cpp')
 endif

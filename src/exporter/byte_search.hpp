@@ -7,6 +7,10 @@
 #include <cstring>
 #include <string_view>
 
+#ifdef __SSE2__
+#include <emmintrin.h>
+#endif
+
 namespace sbx {
 
 constexpr std::size_t kLaneCount = 16;
@@ -20,12 +24,16 @@ inline ByteLanes load_lanes(std::string_view text, std::size_t at) {
 
 // One bit for each lane of a comparison's result, lowest first.
 inline unsigned lane_bits(ByteLanes matches) {
+#ifdef __SSE2__
+  return _mm_movemask_epi8(std::bit_cast<__m128i>(matches));
+#else
   static_assert(std::endian::native == std::endian::little);
   const auto gathered = [](std::uint64_t eight_lanes) {
     return (eight_lanes & 0x8080808080808080U) * 0x0002040810204081U >> 56U;
   };
   const auto [low, high] = std::bit_cast<std::array<std::uint64_t, 2>>(matches);
   return static_cast<unsigned>(gathered(low) | gathered(high) << 8U);
+#endif
 }
 
 // Which of the next sixteen bytes pass `test`; there may be fewer, but at least one.

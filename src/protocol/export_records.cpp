@@ -11,6 +11,7 @@ namespace sbx {
 namespace {
 
 constexpr std::size_t kFrameHeaderSize = 2 * sizeof(std::uint64_t);
+constexpr std::size_t kBytesPerWrite = 4 * kMaxRecordPayload;  // each write wakes the reader
 constexpr std::string_view kStreamName = "the export records";
 
 std::string frame_header(RecordKind kind, std::size_t length) {
@@ -44,7 +45,7 @@ void RecordWriter::begin_file(std::string_view path, std::string_view media_type
 void RecordWriter::send_bytes(std::string_view bytes) {
   unsent_ += frame_header(RecordKind::kBytes, bytes.size());
   unsent_ += bytes;
-  if (unsent_.size() >= kMaxRecordPayload) flush();
+  if (unsent_.size() >= kBytesPerWrite) flush();
 }
 
 void RecordWriter::accept_file(std::string_view sha256) {
