@@ -22,6 +22,8 @@ struct CgroupRequest {
   std::function<void(const std::vector<std::string>&)> announce;
   // Set if the launcher itself is moved. Call it once init is gone, before the directories go.
   std::function<void()>& leave;
+  // Called at most once, before waiting for systemd.
+  std::function<void()> on_delay = [] {};
 };
 
 struct JobCgroup {

@@ -115,6 +115,7 @@ ParentCgroup parent_from_systemd(const CgroupRequest& request) {
   const std::optional<std::string> socket = systemd_socket();
   if (!socket) return no_parent("the caller has no delegated cgroup and no systemd manager");
   const std::string unit = request.name + ".scope";
+  request.on_delay();
   try {
     start_systemd_scope(*socket, unit, request.init, now() + kSystemdPatience);
   } catch (const Failure& failure) {

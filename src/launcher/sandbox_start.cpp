@@ -98,7 +98,12 @@ Enforcement send_resources(AttemptContext& context, Sandbox& sandbox) {
        .init = sandbox.init->pid(),
        .init_pidfd = sandbox.init->pidfd(),
        .announce = [&](const auto& directories) { context.journal.note_cgroups(directories); },
-       .leave = sandbox.leave_cgroup});
+       .leave = sandbox.leave_cgroup,
+       .on_delay =
+           [&] {
+             sandbox.channel.send(
+                 {.type = MessageType::kResources, .resources = {.delayed = true}});
+           }});
   require_demanded_layers(plan, cgroup);
 
   std::vector<int> descriptors;

@@ -1,7 +1,8 @@
 // What the launcher and a sandbox say to each other, in the order in which they say it:
 //
 //   launcher   kMapped      the ids are mapped
-//   launcher   kResources   the cgroups are made; with their descriptors
+//   launcher   kResources   the cgroups are made; with their descriptors. Once before, as
+//                           `delayed`, if systemd must be asked
 //   launcher   kStaged      the inputs are copied
 //   init       kReady       the root stands and init is confined; with a read-only view of /out
 //   launcher   kRelease     the journal is on disk: the job may start
@@ -111,6 +112,7 @@ struct OutStamp {
 struct Resources {
   Mechanism mechanism = Mechanism::kMonitor;
   cpu_set_t cpus{};
+  bool delayed = false;
 };
 
 struct Confinement {

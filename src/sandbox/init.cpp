@@ -81,6 +81,10 @@ void confine_init() {
   Watchdog watchdog(plan, root, launcher);
   auto [gate, job_gate] = Channel::make_pair();
   Received resources = launcher.expect(MessageType::kResources);
+  if (resources.message.resources.delayed) {  // the job is born in its cgroup, so use the wait
+    root = build_root(plan, start.trees);
+    resources = launcher.expect(MessageType::kResources);
+  }
   const pid_t job =
       fork_job({plan, resources, launcher, job_gate, host_proc.get(), groups_cleared});
   // It does this itself too, but would wait behind init until then.
@@ -89,7 +93,7 @@ void confine_init() {
   job_gate.close();
 
   hooks::reach("init.root");
-  root = build_root(plan, start.trees);
+  if (!root.root) root = build_root(plan, start.trees);
   start.trees.clear();
   follow_into_network(gate);
   enter_root(root.root.get());  // only now: no user namespace can be made during a pivot
