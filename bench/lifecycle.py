@@ -34,6 +34,12 @@ def ratio_row(case: str, ours: float, theirs: float) -> None:
     row(case, f"{ours / theirs:.2f}", f"{ours:.2f} ms against {theirs:.2f} ms")
 
 
+def paired_row(case: str, times: dict[str, list[float]]) -> None:
+    """For rounds so long that the machine's speed drifts between them."""
+    ratios = sorted(ours / theirs for ours, theirs in zip(*times.values()))
+    row(case, f"{statistics.median(ratios):.2f}", f"from {ratios[0]:.2f} to {ratios[-1]:.2f}")
+
+
 def sbx(*arguments: str) -> Command:
     return [os.environ["SBX_BENCH_BINARY"], "-q", *arguments]
 
@@ -66,17 +72,15 @@ def example() -> None:
 
 
 def throughput() -> None:
-    times = interleaved({"sbx": sbx_true(), "bwrap": bubblewrap(TRUE)}, 3,
+    times = interleaved({"sbx": sbx_true(), "bwrap": bubblewrap(TRUE)}, 9,
                         lambda command: in_parallel(command, 1000, 20))
-    ratio_row("1,000 jobs, 20 at a time, against bubblewrap",
-              statistics.median(times["sbx"]), statistics.median(times["bwrap"]))
+    paired_row("1,000 jobs, 20 at a time, against bubblewrap", times)
 
 
 def tail() -> None:
-    times = interleaved({"sbx": sbx_true(), "bwrap": bubblewrap(TRUE)}, 3,
+    times = interleaved({"sbx": sbx_true(), "bwrap": bubblewrap(TRUE)}, 9,
                         lambda command: p99([once(command) for _ in range(1000)]))
-    ratio_row("p99 of 1,000 runs back to back, against bubblewrap's",
-              statistics.median(times["sbx"]), statistics.median(times["bwrap"]))
+    paired_row("p99 of 1,000 runs back to back, against bubblewrap's", times)
 
 
 def running() -> None:
@@ -87,8 +91,8 @@ def running() -> None:
                                                      "os.stat('/usr/bin'); os.getppid()")),
             ("an open-only", loop.format(200_000, "os.close(os.open('/usr/bin/env', 0))"))):
         job = [PYTHON, "-c", code]
-        times = medians({"sbx": sbx("--", *job), "bare": job}, 11)
-        ratio_row(f"{name} job, against bare", times["sbx"], times["bare"])
+        paired_row(f"{name} job, against bare",
+                   interleaved({"sbx": sbx("--", *job), "bare": job}, 31))
 
 
 def history() -> None:
@@ -183,8 +187,8 @@ def overshoot() -> None:
 
 
 Case = Callable[[], None]
-AS_USER: list[Case] = [start_up, others, example, throughput, tail, running, scaling, export,
-                       supervision, overshoot, timeline, history]
+AS_USER: list[Case] = [start_up, timeline, others, example, throughput, tail, running, scaling,
+                       export, supervision, overshoot, history]
 AS_ROOT: list[Case] = [start_up, supervision, overshoot]
 
 
