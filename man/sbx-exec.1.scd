@@ -287,6 +287,9 @@ No such file or directory (ENOENT), for a file of yours
 Read-only file system (EROFS)
 	The job wrote to an input, or outside /out, /scratch and /tmp.
 
+ENOENT or ENOSPC from openpty, or "failed to create pseudo-terminal"
+	Raise limits.terminals.
+
 No space left on device (ENOSPC)
 	Raise limits.scratch or limits.out; for many files, limits.scratch_inodes
 	or limits.out_inodes.
@@ -305,9 +308,6 @@ No module named ...
 	Packages in ~/.local are not mounted. Use a venv's python, or *--bundle*. A
 	venv comes along only if its python is _COMMAND_: behind *sh -c* or *env*,
 	add it with *--ro* and call its python by its absolute path.
-
-"out of pty devices", or no /dev/ptmx
-	Raise limits.terminals.
 
 No such file or directory, for /proc/meminfo or /proc/cpuinfo
 	*--set filesystem.proc=machine*.

@@ -179,8 +179,8 @@ Sockets, pipes, devices and the state directory are skipped. A name given by
 
 *limits.terminals* = _integer_
 	Pseudo-terminals that the job may have open, at most 256. They are its own,
-	in _/dev/pts_. With 0 there is no _/dev/ptmx_, and the kernel's terminal
-	code is out of the job's reach.
+	in _/dev/pts_. With 0 there is no _/dev/ptmx_ or _/dev/tty_, and the
+	kernel's terminal code is out of the job's reach.
 
 *limits.file_size* = _size_
 	Of any file that the job writes.

@@ -151,8 +151,8 @@ bool start_sandbox(AttemptContext& context, Sandbox& sandbox) {
   }
   context.mark("clone");
 
-  // Init builds the root meanwhile.
   Enforcement enforcement = send_resources(context, sandbox);
+  // Init builds the root meanwhile.
   hooks::reach("launcher.stage");
   if (parcel) context.result.inputs = stage_inputs(context.plan.inputs, parcel.get(), deadline);
   parcel.reset();

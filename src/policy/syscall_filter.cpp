@@ -37,9 +37,10 @@ void allow_call(SyscallPolicy& policy, const std::string& name) {
   }
   SyscallRule& rule = found->second;
   if (!rule.guards.empty() || (rule.action != "allow" && !rule.optional)) {
+    std::string why = rule.guards.empty() ? rule.reason : "It is refused only for:";
+    for (const SyscallGuard& guard : rule.guards) why += " " + guard.reason;
     fail("seccomp.allow: `{}` would break the boundary, so it cannot be allowed; remove it. {}",
-         name,
-         rule.guards.empty() ? rule.reason : "It is refused only for: " + rule.guards[0].reason);
+         name, why);
   }
   rule.action = rule.monitor_action = "allow";
 }

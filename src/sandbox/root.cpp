@@ -16,6 +16,7 @@ namespace {
 
 constexpr std::array kDevices = {"/dev/null", "/dev/zero", "/dev/full", "/dev/random",
                                  "/dev/urandom"};
+constexpr const char* kOwnTerminal = "/dev/tty";
 constexpr unsigned kDeviceAttributes = MOUNT_ATTR_RDONLY | MOUNT_ATTR_NOSUID | MOUNT_ATTR_NOEXEC;
 
 // Creates an entry with `create`, which returns as a system call does, and its parents on demand.
@@ -60,13 +61,18 @@ void add_devices(int root, const HostTrees& trees) {
   add_link(root, "dev/stderr", "/proc/self/fd/2");
 }
 
-// An instance of the job's own, which holds none of the host's terminals.
-void add_terminals(int root, std::uint64_t most) {
-  if (most == 0) return;
-  const Fd terminals = new_filesystem(
-      "devpts", {{"max", std::to_string(most)}, {"ptmxmode", "600"}}, kDeviceAttributes);
-  add_mount(root, "dev/pts", terminals.get());
+// An instance of the job's own, which holds none of the host's terminals. Since the job has its own
+// session, /dev/tty too can only mean one of these.
+void add_terminals(int root, std::uint64_t most, const HostTrees& trees) {
+  try {
+    const Fd terminals = new_filesystem(
+        "devpts", {{"max", std::to_string(most)}, {"ptmxmode", "600"}}, kDeviceAttributes);
+    add_mount(root, "dev/pts", terminals.get());
+  } catch (const Failure& failure) {
+    fail("{}; to do without terminals, --set limits.terminals=0", failure.what());
+  }
   add_link(root, "dev/ptmx", "pts/ptmx");
+  if (trees.contains(kOwnTerminal)) add_mount(root, "dev/tty", trees.at(kOwnTerminal).get());
 }
 
 Fd bounded_tmpfs(const Plan& plan, std::uint64_t bytes, std::uint64_t inodes) {
@@ -156,6 +162,9 @@ void link_inputs(const Plan& plan, int out) {
 
 void clone_host_trees(const Plan& plan, HostTrees& trees) {
   for (const char* device : kDevices) trees[device] = clone_host_tree(device, kDeviceAttributes);
+  if (plan.limits.terminals > 0 && try_status(AT_FDCWD, kOwnTerminal)) {
+    trees[kOwnTerminal] = clone_host_tree(kOwnTerminal, kDeviceAttributes);
+  }
   for (const RootEntry& entry : plan.root) {
     if (entry.kind == RootEntry::Kind::kBind && !trees.contains(entry.path)) {
       const bool is_kvm = entry.value == "/dev/kvm";  // for a monitor; no profile can share it
@@ -169,7 +178,7 @@ RootMounts build_root(const Plan& plan, const HostTrees& trees) {
   const int root = job.root.get();
   park_root(root);
   add_devices(root, trees);
-  add_terminals(root, plan.limits.terminals);
+  if (plan.limits.terminals > 0) add_terminals(root, plan.limits.terminals, trees);
   job.scratch = add_scratch(root, plan);  // before the plan's entries, which may lie below /tmp
   job.out = add_out(root, plan);
   make_directories(root, "in", 0755);

@@ -164,6 +164,17 @@ def test_a_terminal_is_neither_relayed_nor_driven(sbx):
     assert b"\x1b[31mred\\x1b]0;title\\x07\\x1b[2J\x1b[0m\r\nsbx-exec: " in shown
 
 
+def test_dev_tty_is_never_the_callers_terminal(sbx):
+    def on_new_terminal(*command):
+        code = "import pty, sys; pty.spawn(sys.argv[1:])"
+        return ["/usr/bin/python3", "-c", code, *command]
+    write = ["sh", "-c", "echo reached >/dev/tty"]
+    assert "reached" in sbx.outside(*on_new_terminal(*write)).stdout
+    shown = sbx.outside(*on_new_terminal("sbx-exec", "--", *write)).stdout
+    assert "No such device or address" in shown and "reached" not in shown
+    assert "reached" in sbx.run("--", *on_new_terminal(*write)).expect().stdout
+
+
 def test_colour_needs_a_terminal_and_honours_no_color(sbx_user):
     assert b"sbx-exec: \x1b[32mok" in on_terminal(sbx_user, "true")[0]
     assert b"\x1b" not in on_terminal(sbx_user, "true", env={"NO_COLOR": "1"})[0]

@@ -116,7 +116,7 @@ def test_a_profile_can_deny_and_allow(sbx_user):
 @pytest.mark.parametrize("name, says", [
     *((name, "boundary") for name in ("mount", "unshare", "ptrace", "socket", "clone3", "ioctl",
                                       "io_uring_setup", "sched_setaffinity", "bpf")),
-    ("uselib", "not known to be safe"), ("personalty", "`personality`")])
+    ("ioctl", "TIOCSETD"), ("uselib", "not known to be safe"), ("personalty", "`personality`")])
 def test_calls_that_break_the_boundary_cannot_be_allowed(sbx_user, name, says):
     result = sbx_user.run("--", "true", settings={"seccomp.allow": [name]}).expect(125)
     assert says in result.stderr

@@ -1,0 +1,16 @@
+#include "vm/wire/job_order.hpp"
+
+#include "catch.hpp"
+
+namespace sbx::vm {
+
+// Fields travel by position, so an image of an earlier release would misread a changed order.
+TEST_CASE("the order's layout changes only together with the protocol's version") {
+  JobOrder order;
+  order.plan.inputs.emplace_back();
+  order.shared.emplace_back().files.emplace_back();
+  CHECK(kProtocolVersion == 1);
+  CHECK(encode(order).size() == 432);
+}
+
+}  // namespace sbx::vm
