@@ -31,7 +31,8 @@ inline unsigned lane_bits(ByteLanes matches) {
   const auto gathered = [](std::uint64_t eight_lanes) {
     return (eight_lanes & 0x8080808080808080U) * 0x0002040810204081U >> 56U;
   };
-  const auto [low, high] = std::bit_cast<std::array<std::uint64_t, 2>>(matches);
+  using Halves = std::array<std::uint64_t, 2>;
+  const auto [low, high] = std::bit_cast<Halves>(matches);
   return static_cast<unsigned>(gathered(low) | gathered(high) << 8U);
 #endif
 }

@@ -77,7 +77,8 @@ def test_terminals_are_the_jobs_own_and_bounded(sbx):
         os.write(pairs[0][0], b"typed\\n")
         print(json.dumps([before == ["ptmx"], len(pairs), os.read(pairs[0][1], 9).decode()]))
         """
-    assert sbx.python(code, settings={"limits.terminals": 3}).expect().json() == [True, 3, "typed\n"]
+    few = sbx.python(code, settings={"limits.terminals": 3})
+    assert few.expect().json() == [True, 3, "typed\n"]
     assert sbx.python(code).expect().json() == [True, 8, "typed\n"]
 
 
