@@ -63,6 +63,12 @@ def test_files_are_judged_as_on_the_namespace_backend(vm, script, reasons):
         assert guest[field] == native[field]
 
 
+def test_a_job_in_a_machine_has_its_terminals(vm):
+    code = "import os; print(os.ttyname(os.openpty()[1]))"
+    job = ("-p", "standard", "--set", "limits.terminals=1", "--", "python", "-c", code)
+    assert vm.run(*job).expect(0).stdout == "/dev/pts/0\n"
+
+
 def test_attempts_share_no_randomness_and_have_the_time(vm):
     job = ("-p", "standard", "--set", "process.exec=any", "--", "sh", "-c",
            "od -An -N16 -tx1 /dev/urandom; grep stack /proc/self/maps; date +%s")

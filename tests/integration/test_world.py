@@ -67,6 +67,7 @@ def test_the_root_holds_nothing_of_the_host_and_only_the_tmpfs_are_writable(sbx)
     assert all(line.endswith(":/") for line in cgroups.splitlines())
 
 
+@pytest.mark.guest
 def test_terminals_are_the_jobs_own_and_bounded(sbx):
     code = """
         import contextlib, json, os
