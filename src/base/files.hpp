@@ -27,6 +27,10 @@ Fd try_open_without_links(int directory, const std::string& path, int flags, mod
 // The same, and never leaves `directory`.
 Fd try_open_beneath(int directory, const std::string& path, int flags, mode_t mode = 0);
 
+inline bool is_same_file(const FileStatus& one, const FileStatus& other) {
+  return one.st_dev == other.st_dev && one.st_ino == other.st_ino;
+}
+
 FileStatus status_of(int descriptor);
 std::optional<FileStatus> try_status(int directory, const std::string& path, int flags = 0);
 std::optional<std::string> try_read_link(int directory, const std::string& path);

@@ -52,8 +52,8 @@ class SentChunks final : public Chunks {
 
 // Nothing can write to a sealed /out. This holds even if the seal does not.
 bool is_unchanged(const FileStatus& before, const FileStatus& after) {
-  return S_ISREG(after.st_mode) && after.st_nlink == 1 && after.st_dev == before.st_dev &&
-         after.st_ino == before.st_ino && after.st_size == before.st_size &&
+  return S_ISREG(after.st_mode) && after.st_nlink == 1 && is_same_file(after, before) &&
+         after.st_size == before.st_size &&
          to_nanoseconds(after.st_ctim) == to_nanoseconds(before.st_ctim);
 }
 

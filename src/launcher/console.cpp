@@ -24,8 +24,7 @@ bool colour_is_welcome() {
 Console::Console(int output_stream, int error_stream) : errors_(error_stream) {
   const FileStatus output = status_of(output_stream);
   const FileStatus errors = status_of(error_stream);
-  if (output.st_dev != errors.st_dev || output.st_ino != errors.st_ino)
-    own_output_.emplace(output_stream);
+  if (!is_same_file(output, errors)) own_output_.emplace(output_stream);
 }
 
 void Console::say(std::string_view text, Tone tone) {

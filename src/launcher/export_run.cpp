@@ -4,7 +4,7 @@
 
 #include "base/failure.hpp"
 #include "base/hooks.hpp"
-#include "base/placement.hpp"
+#include "launcher/placement.hpp"
 
 namespace sbx {
 

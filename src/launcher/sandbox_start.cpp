@@ -2,9 +2,9 @@
 
 #include "base/failure.hpp"
 #include "base/hooks.hpp"
-#include "base/placement.hpp"
 #include "base/text.hpp"
 #include "launcher/host_advice.hpp"
+#include "launcher/placement.hpp"
 #include "launcher/sandbox.hpp"
 #include "sandbox/apparmor.hpp"
 #include "sandbox/init.hpp"

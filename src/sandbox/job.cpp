@@ -81,9 +81,7 @@ void take_identity(const JobStart& start, bool in_cgroup) {
 void follow_into_root(const Channel& gate) {
   const FileStatus built = status_of(gate.expect(MessageType::kReady).descriptors.at(0).get());
   const auto own = try_status(AT_FDCWD, "/");
-  if (!own || own->st_dev != built.st_dev || own->st_ino != built.st_ino) {
-    fail("the job is not in the new root");
-  }
+  if (!own || !is_same_file(*own, built)) fail("the job is not in the new root");
   check(chdir("/out"), "enter /out");
 }
 

@@ -12,7 +12,7 @@ namespace {
 // Any change to a file's content moves its ctime.
 bool is_unchanged(const std::string& path, const FileStatus& before) {
   const std::optional<FileStatus> status = try_status(AT_FDCWD, path);
-  return status && status->st_dev == before.st_dev && status->st_ino == before.st_ino &&
+  return status && is_same_file(*status, before) &&
          to_nanoseconds(status->st_ctim) == to_nanoseconds(before.st_ctim);
 }
 

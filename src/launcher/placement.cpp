@@ -1,4 +1,4 @@
-#include "base/placement.hpp"
+#include "launcher/placement.hpp"
 
 namespace sbx {
 
