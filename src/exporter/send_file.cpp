@@ -64,8 +64,9 @@ Flaw opaque_flaw() {
 }
 
 Flaw open_flaw(int error_number) {
+  // EXDEV and EAGAIN are how openat2 tells of a rename during the lookup.
   if (error_number == ELOOP || error_number == ENOENT || error_number == ENOTDIR ||
-      error_number == ENXIO) {
+      error_number == ENXIO || error_number == EXDEV || error_number == EAGAIN) {
     return changed_flaw();
   }
   return {Reason::kUnreadable,

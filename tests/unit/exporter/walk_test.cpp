@@ -237,6 +237,43 @@ TEST_CASE("a file that was swapped after the walk saw it is rejected") {
   CHECK(fate() == "changed");
 }
 
+TEST_CASE("a rename during the lookup counts as a change, and a refusal does not") {
+  class UnopenableTree final : public Tree {
+   public:
+    explicit UnopenableTree(int error_number) : error_number_(error_number) {}
+    std::optional<std::vector<DirectoryEntry>> list(const std::string& /*path*/,
+                                                    std::size_t /*enough*/) override {
+      return std::vector<DirectoryEntry>{{"a.csv"}};
+    }
+    std::optional<FileStatus> status(const std::string& /*path*/) override {
+      return status_of_opened();
+    }
+    std::optional<std::string> link_target(const std::string& /*path*/) override { return {}; }
+    int open(const std::string& /*path*/) override {
+      errno = error_number_;
+      return -1;
+    }
+    FileStatus status_of_opened() override {
+      FileStatus regular{};
+      regular.st_mode = S_IFREG;
+      return regular;
+    }
+
+   private:
+    int error_number_;
+  };
+  const auto fate_with = [](int error_number) {
+    const ExportOrder order{rules_allowing({"a.csv"})};
+    const Fd stream(memfd_create("records", MFD_CLOEXEC));
+    UnopenableTree out(error_number);
+    export_tree(out, order, stream.get());
+    return received(try_reread(stream.get()).value_or(""), order.rules).fates.at("a.csv");
+  };
+  CHECK(fate_with(EXDEV) == "changed");
+  CHECK(fate_with(EAGAIN) == "changed");
+  CHECK(fate_with(EACCES) == "unreadable");
+}
+
 TEST_CASE("a file that changes while it is read is rejected") {
   const ScratchTree out;
   const ExportOrder order{rules_allowing({"a.txt"})};
