@@ -142,11 +142,11 @@ def test_a_budget_that_is_spent_delivers_nothing(sbx_user, step, settings, says)
 
 def fault_steps():
     """Every step that the namespace backend's sources offer, so that a new one is tested too."""
-    sources = [path for folder in ("launcher", "sandbox", "state", "cli")
-               for path in (REPO / "src" / folder).glob("*.cpp")]
-    return sorted({step for path in sources for step in re.findall(
-        r'hooks::reach\("((?:launcher|init|job|exporter|deliver|audit|journal)\.[a-z_]+)"\)',
-        path.read_text())})
+    roles = ("launcher", "init", "job", "exporter", "deliver", "audit", "journal")
+    steps = {step for path in (REPO / "src").rglob("*.cpp") for step in re.findall(
+        rf'hooks::reach\("((?:{"|".join(roles)})\.[a-z_]+)"\)', path.read_text())}
+    assert {step.partition(".")[0] for step in steps} == set(roles)
+    return sorted(steps)
 
 
 UNPROVED = {"launcher.prove_stop", "launcher.release_storage", "launcher.clean_up"}

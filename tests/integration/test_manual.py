@@ -21,7 +21,7 @@ def section(name):
 
 
 def in_source(pattern, *globs):
-    found = {match for glob in globs for path in REPO.glob(f"src/{glob}")
+    found = {match for glob in globs for path in (REPO / "src").glob(glob)
              for match in re.findall(pattern, path.read_text())}
     assert found
     return found
@@ -42,7 +42,7 @@ def within(value):
 
 def test_the_manual_has_exactly_the_options():
     # A hidden role's options are for sbx-exec itself, and --weaken is for test builds.
-    sources = [f"cli/{path.name}" for path in REPO.glob("src/cli/*.cpp")
+    sources = [f"cli/**/{path.name}" for path in (REPO / "src/cli").rglob("*.cpp")
                if "_role" not in path.stem]
     accepted = in_source(r'\{"(--[a-z-]+)", &', *sources) - {"--weaken"}
     documented = set(re.findall(r"[* ](--[a-z-]+)\*", page("sbx-exec.1")))
@@ -61,7 +61,7 @@ def test_the_manual_has_exactly_the_exit_codes():
 
 
 def test_the_manual_has_every_variable_of_ours():
-    read = in_source(r'"(SBX_[A-Z_]+)"', "*/*.cpp") - {"SBX_TEST_FAULT", "SBX_TEST_WEAKEN"}
+    read = in_source(r'"(SBX_[A-Z_]+)"', "**/*.cpp") - {"SBX_TEST_FAULT", "SBX_TEST_WEAKEN"}
     assert read - words_of(page("sbx-exec.1") + page("sbx-profile.5")) == set()
 
 

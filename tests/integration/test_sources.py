@@ -22,6 +22,6 @@ def test_no_two_types_share_a_name():
 
 def test_confined_code_includes_nothing_of_the_launchers():
     for folder in ("sandbox", "exporter"):
-        included = {name for path in (REPO / "src" / folder).glob("*.[ch]pp")
+        included = {name for path in (REPO / "src" / folder).rglob("*.[ch]pp")
                     for name in re.findall(r'^#include "(\w+)/', path.read_text(), re.M)}
         assert included == {"base", "protocol", folder}
