@@ -45,7 +45,8 @@ toml_dep = dependency('tomlplusplus').partial_dependency(includes: true)
 # Turns files into `std::string_view sbx::embedded::NAME()` functions; see the script.
 embed = find_program('tools/embed.py')
 
-# One static library per folder: what a role may call is what its library depends on.
+# One static library for each room of src/, after those that it links. All share one include path,
+# so it is tests/integration/test_sources.py that holds what a room may include.
 source_root = include_directories('src')
 subdir('profiles/apparmor')
 subdir('src/base')
@@ -56,8 +57,10 @@ subdir('src/exporter')
 subdir('src/policy')
 subdir('src/state')
 subdir('src/launcher')
+subdir('src/packer')
 subdir('src/store')
-subdir('src/vm')
+subdir('src/guest')
+subdir('src/doctor')
 subdir('src/selftest')
 subdir('src/cli')
 

@@ -5,7 +5,7 @@
 
 #include "base/failure.hpp"
 #include "base/files.hpp"
-#include "policy/syscall_policy.hpp"
+#include "policy/seccomp/syscall_policy.hpp"
 
 int main(int argc, char** argv) {
   using namespace sbx;

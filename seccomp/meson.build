@@ -1,7 +1,7 @@
 # Apart from the rest of src/policy, because the build itself uses it.
 syscall_policy_deps = [base_dep, toml_dep, seccomp_dep]
 syscall_policy_dep = declare_dependency(dependencies: syscall_policy_deps,
-  link_with: static_library('syscall_policy', '../src/policy/syscall_policy.cpp',
+  link_with: static_library('syscall_policy', '../src/policy/seccomp/syscall_policy.cpp',
     dependencies: syscall_policy_deps))
 
 # Compiling a filter takes longer than the rest of a start-up's user-space work, so it is done here.

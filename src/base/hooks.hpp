@@ -1,4 +1,4 @@
-// Places where a test build misbehaves on request. The shipped binary links hooks_off.cpp, in
+// Places where a test build misbehaves on request. The shipped binary links hooks/off.cpp, in
 // which they do nothing and nothing can ask.
 #pragma once
 

@@ -3,11 +3,14 @@ base_lib = static_library('base',
   'failure.cpp',
   'files.cpp',
   'glob.cpp',
-  'own_image.cpp',
-  'process_stat.cpp',
+  'options.cpp',
+  'paths.cpp',
   'sha256.cpp',
   'text.cpp',
   'units.cpp',
+  'process/child.cpp',
+  'process/identity.cpp',
+  'process/process_stat.cpp',
   dependencies: base_deps)
 # Apart, because it alone sees fmt's implementation.
 format_lib = static_library('format', 'format.cpp', dependencies: base_deps)
@@ -15,6 +18,6 @@ base_dep = declare_dependency(link_with: [base_lib, format_lib], dependencies: b
 
 # Every executable links exactly one of these.
 hooks_off_dep = declare_dependency(
-  link_whole: static_library('hooks_off', 'hooks_off.cpp', dependencies: base_deps))
+  link_whole: static_library('hooks_off', 'hooks/off.cpp', dependencies: base_deps))
 hooks_on_dep = declare_dependency(
-  link_whole: static_library('hooks_on', 'hooks_on.cpp', dependencies: base_deps))
+  link_whole: static_library('hooks_on', 'hooks/on.cpp', dependencies: base_deps))

@@ -1,6 +1,6 @@
 #include "base/files.hpp"
+#include "base/options.hpp"
 #include "cli/commands.hpp"
-#include "cli/options.hpp"
 #include "state/audit.hpp"
 #include "state/json_line.hpp"
 

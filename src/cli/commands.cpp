@@ -6,12 +6,17 @@
 
 #include "base/failure.hpp"
 #include "base/files.hpp"
+#include "base/options.hpp"
 #include "base/text.hpp"
-#include "cli/arguments.hpp"
-#include "cli/options.hpp"
-#include "cli/run.hpp"
+#include "cli/run/arguments.hpp"
+#include "cli/run/run.hpp"
 #include "cli/version.hpp"
-#include "selftest/probe.hpp"
+#include "exporter/entry.hpp"
+#include "guest/guest_init.hpp"
+#include "launcher/vm/snapshots.hpp"
+#include "packer/entry.hpp"
+#include "selftest/drills.hpp"
+#include "selftest/probe/probe.hpp"
 
 namespace sbx {
 namespace {
@@ -47,13 +52,12 @@ constexpr auto kSubcommands = std::to_array<Subcommand>({
      "  | manifest REF | sign REF FILE.minisig",
      "Import and manage the root filesystems that runtime.image names. REF is a name or sha256:HEX.\n"
      "To sign one, write its manifest to a file, run `minisign -Sm` on that, and hand in the signature."},
-    {"__pack", packer_command},
-    {"__exporter", exporter_command},
-    {"__exporter-drill", exporter_drill_command},
-    {"__guest", guest_command},
-    {"__volume-exporter", volume_exporter_command},
-    {"__volume-drill", volume_drill_command},
-    {"__vm-image", vm_image_command},
+    {"__exporter-drill", selftest::exporter_drill_command},
+    {"__volume-drill", selftest::volume_drill_command},
+    {"__exporter", exporter_main},
+    {"__pack", packer_main},
+    {"__guest", vm::guest_main},
+    {"__vm-image", vm::finish_image_command},
 });
 // clang-format on
 

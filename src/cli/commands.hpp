@@ -25,12 +25,5 @@ int audit_command(const std::vector<std::string>& arguments);
 int gc_command(const std::vector<std::string>& arguments);
 int bundle_command(const std::vector<std::string>& arguments);
 int image_command(const std::vector<std::string>& arguments);
-int packer_command(const std::vector<std::string>& arguments);
-int exporter_command(const std::vector<std::string>& arguments);
-int exporter_drill_command(const std::vector<std::string>& arguments);
-int guest_command(const std::vector<std::string>& arguments);
-int volume_exporter_command(const std::vector<std::string>& arguments);
-int volume_drill_command(const std::vector<std::string>& arguments);
-int vm_image_command(const std::vector<std::string>& arguments);
 
 }  // namespace sbx

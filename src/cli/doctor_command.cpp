@@ -2,15 +2,15 @@
 #include <nlohmann/json.hpp>
 
 #include "base/failure.hpp"
+#include "base/options.hpp"
 #include "base/text.hpp"
 #include "cli/commands.hpp"
-#include "cli/options.hpp"
-#include "launcher/apparmor_profile.hpp"
+#include "doctor/apparmor_profile.hpp"
+#include "doctor/escape_reach.hpp"
+#include "doctor/host_probes.hpp"
+#include "doctor/machine_probes.hpp"
 #include "launcher/cancellation.hpp"
-#include "launcher/escape_reach.hpp"
-#include "launcher/host_probes.hpp"
-#include "policy/syscall_filter.hpp"
-#include "vm/host/diagnosis.hpp"
+#include "policy/seccomp/syscall_filter.hpp"
 
 namespace sbx {
 namespace {

@@ -2,13 +2,13 @@
 #include <nlohmann/json.hpp>
 
 #include "base/failure.hpp"
+#include "base/options.hpp"
 #include "base/text.hpp"
 #include "cli/commands.hpp"
-#include "cli/options.hpp"
-#include "policy/keys.hpp"
-#include "policy/profile.hpp"
-#include "policy/profile_source.hpp"
-#include "policy/syscall_filter.hpp"
+#include "policy/profile/keys.hpp"
+#include "policy/profile/profile.hpp"
+#include "policy/profile/source.hpp"
+#include "policy/seccomp/syscall_filter.hpp"
 
 namespace sbx {
 namespace {

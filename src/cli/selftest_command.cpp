@@ -5,9 +5,9 @@
 #include "base/failure.hpp"
 #include "base/files.hpp"
 #include "base/hooks.hpp"
+#include "base/options.hpp"
 #include "base/text.hpp"
 #include "cli/commands.hpp"
-#include "cli/options.hpp"
 #include "selftest/child.hpp"
 #include "selftest/results.hpp"
 

@@ -2,8 +2,8 @@
 #include <csignal>
 
 #include "base/files.hpp"
+#include "base/options.hpp"
 #include "cli/commands.hpp"
-#include "cli/options.hpp"
 #include "state/json_line.hpp"
 #include "state/recovery.hpp"
 #include "store/store.hpp"

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "cli/options.hpp"
+#include "base/options.hpp"
 #include "store/preparation.hpp"
 
 namespace sbx {

@@ -5,7 +5,7 @@
 
 #include "base/failure.hpp"
 #include "base/sha256.hpp"
-#include "exporter/validators.hpp"
+#include "exporter/formats/validators.hpp"
 
 namespace sbx {
 namespace {

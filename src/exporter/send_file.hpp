@@ -3,9 +3,9 @@
 #include <string>
 
 #include "base/files.hpp"
-#include "exporter/tree.hpp"
-#include "protocol/export_records.hpp"
-#include "protocol/export_rules.hpp"
+#include "exporter/walks/tree.hpp"
+#include "protocol/export/records.hpp"
+#include "protocol/export/rules.hpp"
 
 namespace sbx {
 

@@ -1,5 +1,6 @@
 #include "launcher/attempt.hpp"
 
+#include <poll.h>
 #include <sys/random.h>
 
 #include <array>
@@ -7,11 +8,11 @@
 #include "base/failure.hpp"
 #include "base/files.hpp"
 #include "base/hooks.hpp"
+#include "base/process/child.hpp"
 #include "base/text.hpp"
 #include "base/units.hpp"
-#include "launcher/child.hpp"
 #include "launcher/cpus.hpp"
-#include "launcher/delivery.hpp"
+#include "launcher/export/delivery.hpp"
 #include "state/recovery.hpp"
 #include "state/slots.hpp"
 

@@ -6,22 +6,10 @@
 #include <utility>
 #include <vector>
 
-#include "launcher/denials.hpp"
-#include "launcher/output_relay.hpp"
-#include "launcher/staging.hpp"
+#include "launcher/spawn/staging.hpp"
 #include "protocol/outcome.hpp"
 
 namespace sbx {
-
-// As it was read back, after the job was confined.
-struct Enforcement {
-  Mechanism mechanism = Mechanism::kMonitor;
-  bool limits_cpu_rate = false;
-  Confinement confinement;
-  std::string apparmor;
-  unsigned host_uid = 0;
-  std::vector<unsigned> host_groups;  // supplementary groups that could not be cleared
-};
 
 // The vm backend's. There the job's enforcement, usage and denials are what its guest said.
 struct MachineFacts {

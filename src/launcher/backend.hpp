@@ -8,8 +8,8 @@
 
 #include "launcher/attempt_result.hpp"
 #include "launcher/cancellation.hpp"
-#include "launcher/console.hpp"
 #include "launcher/lifecycle.hpp"
+#include "launcher/streams/console.hpp"
 #include "protocol/plan.hpp"
 #include "state/journal.hpp"
 

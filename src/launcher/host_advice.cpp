@@ -4,8 +4,8 @@
 
 #include "base/files.hpp"
 #include "base/text.hpp"
-#include "launcher/cgroup_files.hpp"
-#include "launcher/systemd_scope.hpp"
+#include "launcher/cgroup/files.hpp"
+#include "launcher/cgroup/systemd_scope.hpp"
 
 namespace sbx {
 namespace {

@@ -4,8 +4,8 @@
 
 #include "base/failure.hpp"
 #include "base/hooks.hpp"
-#include "launcher/export_run.hpp"
-#include "launcher/sandbox.hpp"
+#include "launcher/export/export_run.hpp"
+#include "launcher/spawn/sandbox.hpp"
 
 namespace sbx {
 namespace {

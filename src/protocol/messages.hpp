@@ -42,7 +42,7 @@ enum class MessageType : std::uint8_t {
   kStop,
   kFinished,
   kFailed,
-  kExportOrder,  // to the exporter, with the encoded order and the sealed /out
+  kOrder,  // to a confined helper: with a file that holds its order, and what it is to read
 };
 
 enum class Mechanism : std::uint8_t { kMonitor, kCgroup1, kCgroup2 };

@@ -6,7 +6,7 @@
 #include <optional>
 #include <string_view>
 
-#include "protocol/export_rules.hpp"
+#include "protocol/export/rules.hpp"
 #include "protocol/messages.hpp"
 
 namespace sbx {
@@ -31,6 +31,32 @@ constexpr int kExitTimeout = 124;
 constexpr int kExitRefused = 125;
 constexpr int kExitNotExecutable = 126;
 constexpr int kExitNotFound = 127;
+
+// As it was read back, after the job was confined.
+struct Enforcement {
+  Mechanism mechanism = Mechanism::kMonitor;
+  bool limits_cpu_rate = false;
+  Confinement confinement;
+  std::string apparmor;
+  unsigned host_uid = 0;
+  std::vector<unsigned> host_groups;  // supplementary groups that could not be cleared
+};
+
+struct Denial {
+  std::string syscall;
+  std::string detail;  // from the call's number arguments; the job's memory is never read
+  std::uint64_t count = 0;
+};
+
+template <typename Codec>
+void members(Codec& codec, Denial& denial) {
+  codec(denial.syscall, denial.detail, denial.count);
+}
+
+struct LogCount {
+  std::uint64_t bytes = 0;  // passed on
+  bool truncated = false;
+};
 
 struct Outcome {
   WorkloadOutcome workload = WorkloadOutcome::kUnknown;

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "base/clock.hpp"
-#include "protocol/export_rules.hpp"
+#include "protocol/export/rules.hpp"
 
 namespace sbx {
 
@@ -116,5 +116,19 @@ struct Plan {
   std::string destination;                   // as the caller wrote it
   std::vector<std::string> protected_files;  // the profile's files: delivery never replaces them
 };
+
+// For codec.hpp.
+template <typename Codec>
+void members(Codec& codec, Input& input) {
+  codec(input.name, input.size, input.executable, input.linked);
+}
+
+template <typename Codec>
+void members(Codec& codec, Limits& limits) {
+  codec(limits.wall, limits.cpu_time, limits.process_cpu_time, limits.cpus, limits.memory,
+        limits.tasks, limits.open_files, limits.terminals, limits.file_size, limits.scratch,
+        limits.scratch_inodes, limits.out, limits.out_inodes, limits.stdout_bytes,
+        limits.stderr_bytes, limits.on_overflow);
+}
 
 }  // namespace sbx

@@ -78,33 +78,4 @@ void die_with_parent() {
   check(prctl(PR_SET_PDEATHSIG, SIGKILL), "tie the sandbox to its launcher");
 }
 
-void reset_signals() {
-  // Raw, because the C library refuses its own two signals. All zeroes is SIG_DFL everywhere.
-  const std::array<unsigned long, 4> default_action{};
-  for (int signal = 1; signal < NSIG; ++signal) {
-    syscall(SYS_rt_sigaction, signal, default_action.data(), nullptr, NSIG / 8);
-  }
-  unblock_signals();
-}
-
-void unblock_signals() {
-  sigset_t none;
-  sigemptyset(&none);
-  check(sigprocmask(SIG_SETMASK, &none, nullptr), "unblock signals");
-}
-
-void keep_only(const std::vector<int>& standard, std::vector<int> kept) {
-  int next = 0;
-  for (const int descriptor : standard) {
-    if (descriptor != next) check(dup2(descriptor, next), "set up descriptor {}", next);
-    ++next;
-  }
-  std::ranges::sort(kept);
-  for (const int descriptor : kept) {
-    if (descriptor > next) check(close_range(next, descriptor - 1, 0), "close descriptors");
-    next = std::max(next, descriptor + 1);
-  }
-  check(close_range(next, ~0U, 0), "close descriptors");
-}
-
 }  // namespace sbx

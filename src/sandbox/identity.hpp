@@ -1,8 +1,6 @@
 // Who a sandboxed process is, and giving up what it may do.
 #pragma once
 
-#include <vector>
-
 namespace sbx {
 
 // Takes `id` of the current user namespace as every uid and gid. Returns whether no supplementary
@@ -20,12 +18,5 @@ void forbid_new_privileges();
 
 // Call it after the last change of uid, which would clear it.
 void die_with_parent();
-
-// Default dispositions and an empty mask, whatever the caller had.
-void reset_signals();
-void unblock_signals();
-
-// Makes `standard` descriptors 0, 1 and 2, and closes everything else but `kept`.
-void keep_only(const std::vector<int>& standard, std::vector<int> kept);
 
 }  // namespace sbx

@@ -7,10 +7,11 @@
 #include "base/failure.hpp"
 #include "base/files.hpp"
 #include "base/hooks.hpp"
+#include "base/process/child.hpp"
 #include "sandbox/filter.hpp"
 #include "sandbox/identity.hpp"
 #include "sandbox/job.hpp"
-#include "sandbox/mounts.hpp"
+#include "sandbox/root/mounts.hpp"
 #include "sandbox/watchdog.hpp"
 
 namespace sbx {

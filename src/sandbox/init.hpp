@@ -7,7 +7,7 @@
 #include "protocol/channel.hpp"
 #include "protocol/plan.hpp"
 #include "sandbox/namespaces.hpp"
-#include "sandbox/root.hpp"
+#include "sandbox/root/root.hpp"
 
 namespace sbx {
 

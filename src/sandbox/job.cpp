@@ -5,10 +5,11 @@
 
 #include <csignal>
 
-#include "base/c_strings.hpp"
 #include "base/failure.hpp"
 #include "base/files.hpp"
 #include "base/hooks.hpp"
+#include "base/process/c_strings.hpp"
+#include "base/process/child.hpp"
 #include "sandbox/apparmor.hpp"
 #include "sandbox/filter.hpp"
 #include "sandbox/identity.hpp"

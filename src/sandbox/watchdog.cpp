@@ -8,10 +8,9 @@
 #include <csignal>
 
 #include "base/failure.hpp"
-#include "base/own_image.hpp"
-#include "sandbox/job_processes.hpp"
+#include "sandbox/meter/job_processes.hpp"
+#include "sandbox/meter/tmpfs_gauge.hpp"
 #include "sandbox/rlimits.hpp"
-#include "sandbox/tmpfs_gauge.hpp"
 
 namespace sbx {
 namespace {
@@ -36,12 +35,8 @@ Finish Watchdog::watch(pid_t job, Meter& meter) {
   const Nanoseconds started = now();
   const Nanoseconds deadline = started + plan_.limits.wall;
   Nanoseconds next_reading = started + kEarlyInterval;
-  Nanoseconds settles_at = started + kSettledAfter;
+
   while (wait_for_event(std::min({deadline, next_reading, grace_ends_}))) {
-    if (now() >= settles_at) {
-      release_start_up_pages();
-      settles_at = INT64_MAX;
-    }
     if (now() >= next_reading) next_reading = now() + measure(meter);
     if (finish_.limit == Limit::kNone && now() >= deadline) finish_.limit = Limit::kWall;
     if (finish_.limit != Limit::kNone || now() >= grace_ends_) break;

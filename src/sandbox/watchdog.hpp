@@ -5,8 +5,8 @@
 
 #include "protocol/channel.hpp"
 #include "protocol/plan.hpp"
-#include "sandbox/meter.hpp"
-#include "sandbox/root.hpp"
+#include "sandbox/meter/meter.hpp"
+#include "sandbox/root/root.hpp"
 
 namespace sbx {
 

@@ -8,10 +8,10 @@
 #include <csignal>
 #include <cstring>
 
-#include "base/c_strings.hpp"
 #include "base/failure.hpp"
 #include "base/files.hpp"
-#include "base/process_stat.hpp"
+#include "base/process/c_strings.hpp"
+#include "base/process/process_stat.hpp"
 #include "base/text.hpp"
 
 namespace sbx::selftest {

@@ -4,7 +4,7 @@
 
 #include "base/failure.hpp"
 #include "base/text.hpp"
-#include "policy/toml_library.hpp"
+#include "policy/profile/toml_library.hpp"
 
 namespace sbx::embedded {
 std::string_view ledger_toml();

@@ -10,7 +10,7 @@
 #include "base/hooks.hpp"
 #include "base/sha256.hpp"
 #include "base/text.hpp"
-#include "policy/syscall_filter.hpp"
+#include "policy/seccomp/syscall_filter.hpp"
 
 namespace sbx::selftest {
 namespace {

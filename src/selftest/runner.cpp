@@ -11,7 +11,7 @@
 #include "base/files.hpp"
 #include "base/text.hpp"
 #include "selftest/child.hpp"
-#include "selftest/fixture.hpp"
+#include "selftest/fixture/fixture.hpp"
 
 namespace sbx::selftest {
 namespace {

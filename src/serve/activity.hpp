@@ -8,9 +8,9 @@
 #include <tuple>
 #include <vector>
 
+#include "serve/db/queue.hpp"
 #include "serve/model.hpp"
 #include "serve/problem.hpp"
-#include "serve/store/queue.hpp"
 #include "serve/support.hpp"
 
 namespace sbx::serve {

@@ -6,8 +6,8 @@
 #include "base/text.hpp"
 #include "serve/api/documents.hpp"
 #include "serve/commands.hpp"
+#include "serve/db/tenants.hpp"
 #include "serve/state_directory.hpp"
-#include "serve/store/tenants.hpp"
 
 namespace sbx::serve {
 namespace {

@@ -6,8 +6,8 @@
 #include <string>
 #include <vector>
 
-#include "serve/store/queue.hpp"
-#include "serve/store/records.hpp"
+#include "serve/db/queue.hpp"
+#include "serve/db/records.hpp"
 
 namespace sbx::serve {
 

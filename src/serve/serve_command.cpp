@@ -7,12 +7,12 @@
 #include "base/failure.hpp"
 #include "serve/api/gate.hpp"
 #include "serve/commands.hpp"
+#include "serve/db/sqlite_queue.hpp"
 #include "serve/http/server.hpp"
 #include "serve/http/sockets.hpp"
 #include "serve/runner/delegation.hpp"
 #include "serve/runner/scheduler.hpp"
 #include "serve/state_directory.hpp"
-#include "serve/store/sqlite_queue.hpp"
 
 namespace sbx::serve {
 namespace {

@@ -2,12 +2,12 @@
 #pragma once
 
 #include "serve/activity.hpp"
+#include "serve/db/queue.hpp"
+#include "serve/db/records.hpp"
+#include "serve/db/tenants.hpp"
 #include "serve/runner/catalog.hpp"
 #include "serve/runner/sandbox_tool.hpp"
 #include "serve/runner/workspace.hpp"
-#include "serve/store/queue.hpp"
-#include "serve/store/records.hpp"
-#include "serve/store/tenants.hpp"
 
 namespace sbx::serve {
 

@@ -11,7 +11,7 @@
 
 #include "base/clock.hpp"
 #include "base/fd.hpp"
-#include "state/process_identity.hpp"
+#include "base/process/identity.hpp"
 #include "state/state_directory.hpp"
 
 namespace sbx {

@@ -2,7 +2,6 @@ state_deps = [protocol_dep, json_dep]
 state_lib = static_library('state',
   'audit.cpp',
   'journal.cpp',
-  'process_identity.cpp',
   'recovery.cpp',
   'slots.cpp',
   'state_directory.cpp',

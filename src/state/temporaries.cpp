@@ -3,7 +3,7 @@
 #include "base/failure.hpp"
 #include "base/files.hpp"
 #include "base/text.hpp"
-#include "protocol/export_paths.hpp"
+#include "protocol/export/paths.hpp"
 
 namespace sbx {
 namespace {

@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-#include "store/tree_format.hpp"
+#include "store/tree_unpack.hpp"
 
 namespace sbx {
 

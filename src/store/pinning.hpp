@@ -7,8 +7,8 @@
 
 #include "base/clock.hpp"
 #include "launcher/attempt.hpp"
-#include "policy/pinned_trees.hpp"
-#include "policy/profile.hpp"
+#include "policy/profile/profile.hpp"
+#include "protocol/pinned_trees.hpp"
 #include "store/store.hpp"
 
 namespace sbx {

@@ -7,12 +7,10 @@
 #include <string>
 #include <vector>
 
-#include "store/recipe.hpp"
+#include "store/recipes/recipe.hpp"
 #include "store/store.hpp"
 
 namespace sbx {
-
-constexpr const char* kPackedTree = "tree.pack";  // in /out
 
 struct PreparationOptions {
   std::uint64_t max_size = 0;

@@ -6,10 +6,10 @@
 
 #include "base/failure.hpp"
 #include "base/files.hpp"
+#include "base/paths.hpp"
 #include "base/text.hpp"
-#include "policy/paths.hpp"
-#include "policy/profile_source.hpp"
-#include "store/digests.hpp"
+#include "policy/profile/source.hpp"
+#include "store/recipes/digests.hpp"
 
 namespace sbx {
 namespace {

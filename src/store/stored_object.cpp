@@ -6,6 +6,7 @@
 #include "base/files.hpp"
 #include "base/sha256.hpp"
 #include "base/text.hpp"
+#include "protocol/tree_pack.hpp"
 #include "store/seal.hpp"
 
 namespace sbx {

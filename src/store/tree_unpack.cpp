@@ -1,4 +1,5 @@
-// The only code on the host that reads what an installer or an archive produced.
+#include "store/tree_unpack.hpp"
+
 #include <algorithm>
 
 #include "base/failure.hpp"
@@ -6,7 +7,6 @@
 #include "base/sha256.hpp"
 #include "base/text.hpp"
 #include "base/units.hpp"
-#include "store/tree_format.hpp"
 
 namespace sbx {
 namespace {

@@ -1,16 +1,16 @@
 # Builds the fuzzers with clang; scripts/fuzz runs this from the top of the checkout.
 # To add one, write tests/fuzz/NAME.cpp and a line here with the sources that it needs beyond
 # src/base. First inputs, which are optional, go in seeds.py.
-validators.sources = $(addprefix exporter/,archive csv csv_reading csv_screen formula json png text validators)
-csv_screen.sources = exporter/csv_reading exporter/csv_screen exporter/formula
-export_records.sources = launcher/export_receiver protocol/export_paths protocol/export_records protocol/fields
-export_order.sources = protocol/export_order protocol/fields
-tree.sources = store/store_files store/tree_pack store/tree_unpack base/units
-pip_lock.sources = store/digests store/pip_lock
+validators.sources = $(addprefix exporter/formats/,archive csv csv_reading csv_screen formula json png text validators)
+csv_screen.sources = exporter/formats/csv_reading exporter/formats/csv_screen exporter/formats/formula
+export_records.sources = launcher/export/export_receiver protocol/export/paths protocol/export/records protocol/fields
+export_order.sources = protocol/export/order protocol/fields
+tree.sources = store/store_files protocol/tree_pack store/tree_unpack base/units
+pip_lock.sources = store/recipes/digests store/recipes/pip_lock
 units.sources = base/units
-program_format.sources = policy/program_format
-vm_frames.sources = protocol/fields vm/host/testimony vm/wire/frames
-vm_volume.sources = protocol/fields vm/exporter/volume_tree
+program_format.sources = policy/plan/command/program_format
+vm_frames.sources = protocol/fields launcher/vm/testimony protocol/vm/frames
+vm_volume.sources = protocol/fields exporter/walks/volume_tree
 
 out = build-fuzz
 base = $(addprefix base/,failure files format glob sha256 text)

@@ -1,4 +1,4 @@
-#include "protocol/export_order.hpp"
+#include "protocol/export/order.hpp"
 
 #include "target.hpp"
 

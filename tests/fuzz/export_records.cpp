@@ -1,7 +1,7 @@
 // Whatever the exporter sends, the launcher refuses it or keeps only what the rules allow.
 #include "base/files.hpp"
 #include "base/text.hpp"
-#include "launcher/export_receiver.hpp"
+#include "launcher/export/export_receiver.hpp"
 #include "target.hpp"
 
 void fuzz(std::string_view input) {

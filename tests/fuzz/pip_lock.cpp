@@ -1,4 +1,4 @@
-#include "store/pip_lock.hpp"
+#include "store/recipes/pip_lock.hpp"
 
 #include "target.hpp"
 

@@ -1,5 +1,5 @@
 // The launcher reads the ELF header or #! line of a command that may be hostile.
-#include "policy/program_format.hpp"
+#include "policy/plan/command/program_format.hpp"
 
 #include <sys/mman.h>
 

@@ -1,8 +1,9 @@
 #include <sys/mman.h>
 
 #include "base/files.hpp"
+#include "protocol/tree_pack.hpp"
 #include "store/store_files.hpp"
-#include "store/tree_format.hpp"
+#include "store/tree_unpack.hpp"
 #include "target.hpp"
 
 void fuzz(std::string_view input) {

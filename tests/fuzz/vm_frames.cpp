@@ -1,7 +1,7 @@
 // Whatever a guest sends on the control channel, the launcher refuses it or holds only values that
 // it can act on, and it does not matter how the bytes are cut.
+#include "launcher/vm/testimony.hpp"
 #include "target.hpp"
-#include "vm/host/testimony.hpp"
 
 void fuzz(std::string_view input) {
   sbx::vm::Testimony whole("a");

@@ -2,8 +2,8 @@
 // that it lists exists, no name leads out of its directory, and every file that opens is whole.
 #include <sys/mman.h>
 
+#include "exporter/walks/volume_tree.hpp"
 #include "target.hpp"
-#include "vm/exporter/volume_tree.hpp"
 
 namespace {
 

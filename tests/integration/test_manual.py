@@ -41,10 +41,8 @@ def within(value):
 
 
 def test_the_manual_has_exactly_the_options():
-    # A hidden role's options are for sbx-exec itself, and --weaken is for test builds.
-    sources = [f"cli/**/{path.name}" for path in (REPO / "src/cli").rglob("*.cpp")
-               if "_role" not in path.stem]
-    accepted = in_source(r'\{"(--[a-z-]+)", &', *sources) - {"--weaken"}
+    # --weaken is for test builds.
+    accepted = in_source(r'\{"(--[a-z-]+)", &', "cli/**/*.cpp") - {"--weaken"}
     documented = set(re.findall(r"[* ](--[a-z-]+)\*", page("sbx-exec.1")))
     assert documented == accepted | {"--help", "--version"}
 
@@ -78,7 +76,7 @@ def test_the_schema_has_exactly_the_reasons_and_limits():
         return set(re.findall(r'"(\w+)"', initialiser))
 
     reason = SCHEMA["properties"]["rejected"]["items"]["properties"]["reason"]
-    assert set(reason["enum"]) == quoted_after("kCodes", "protocol/export_reason.hpp")
+    assert set(reason["enum"]) == quoted_after("kCodes", "protocol/export/reason.hpp")
     assert set(SCHEMA["$defs"]["limit"]["enum"]) == quoted_after("kLimitKeys", "protocol/*.hpp")
 
 

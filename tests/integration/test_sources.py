@@ -1,6 +1,9 @@
 """Rules for the source tree that neither the compiler nor the linker enforces."""
 import collections
 import re
+from pathlib import PurePath
+
+import pytest
 
 from harness import REPO
 
@@ -20,8 +23,43 @@ def test_no_two_types_share_a_name():
     assert {name: paths for name, paths in defined_in.items() if len(paths) > 1} == {}
 
 
-def test_confined_code_includes_nothing_of_the_launchers():
-    for folder in ("sandbox", "exporter"):
-        included = {name for path in (REPO / "src" / folder).rglob("*.[ch]pp")
-                    for name in re.findall(r'^#include "(\w+)/', path.read_text(), re.M)}
-        assert included == {"base", "protocol", folder}
+ANY_ROLE = {"base", "protocol"}
+LAUNCHER = ANY_ROLE | {"policy", "state", "sandbox", "launcher"}
+# What each room may include beside itself: rooms, folders or single headers.
+MAY_INCLUDE = {
+    "base": set(),
+    "protocol": {"base"},
+    "policy": ANY_ROLE,
+    "state": ANY_ROLE,
+    "sandbox": ANY_ROLE,
+    "exporter": ANY_ROLE | {"sandbox/helper_start.hpp"},
+    "packer": ANY_ROLE,
+    "launcher": LAUNCHER,
+    "store": LAUNCHER - {"sandbox"},
+    "guest": LAUNCHER - {"sandbox"},
+    "doctor": LAUNCHER,
+    "selftest": ANY_ROLE | {"policy", "launcher/export", "launcher/spawn/confined_helper.hpp"},
+    "cli": LAUNCHER - {"sandbox"} | {
+        "store", "doctor", "selftest", "exporter/entry.hpp", "packer/entry.hpp",
+        "guest/guest_init.hpp"},
+    "serve": {"base", "launcher/cgroup"},
+}
+
+
+def test_every_room_has_its_rule():
+    assert {path.name for path in (REPO / "src").iterdir() if path.is_dir()} == set(MAY_INCLUDE)
+
+
+@pytest.mark.parametrize("room", MAY_INCLUDE)
+def test_a_room_includes_only_what_it_may(room):
+    included = {PurePath(name) for path in (REPO / "src" / room).rglob("*.[ch]pp")
+                for name in re.findall(r'^#include "(.+)"', path.read_text(), re.M)}
+    allowed = MAY_INCLUDE[room] | {room}
+    assert len(included) > 3
+    assert {name for name in included
+            if ".." in name.parts or not any(map(name.is_relative_to, allowed))} == set()
+
+
+def test_no_folder_grows_far_past_twenty_files():
+    counts = collections.Counter(path.parent for path in SOURCES)
+    assert {folder: count for folder, count in counts.items() if count > 24} == {}

@@ -28,7 +28,7 @@ unit_suites += {'launcher': [launcher_dep, files('launcher/cgroup_paths_test.cpp
 unit_suites += {'store': [store_dep, files('store/lock_test.cpp', 'store/tree_test.cpp')]}
 unit_suites += {'selftest': [selftest_dep, files('selftest/step_test.cpp')]}
 
-unit_suites += {'vm': [vm_dep, files('vm/job_order_test.cpp', 'vm/port_io_test.cpp',
+unit_suites += {'vm': [[exporter_dep, launcher_dep], files('vm/job_order_test.cpp', 'vm/port_io_test.cpp',
   'vm/hostile_guest_test.cpp')]}
 
 if serve_enabled

@@ -6,8 +6,8 @@
 #include <array>
 #include <csignal>
 
-#include "base/c_strings.hpp"
 #include "base/failure.hpp"
+#include "base/process/c_strings.hpp"
 
 namespace sbx::serve {
 namespace {

@@ -1,4 +1,4 @@
-#include "launcher/delivery.hpp"
+#include "launcher/export/delivery.hpp"
 
 #include <sys/mman.h>
 

@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 
-#include "exporter/validators.hpp"
+#include "exporter/formats/validators.hpp"
 
 // Each piece is a copy, so that a sanitizer sees a read beyond it, or a late one.
 class Pieces final : public sbx::Chunks {

@@ -1,8 +1,8 @@
 // The launcher against an exporter that lies.
 #include "../catch.hpp"
 #include "base/files.hpp"
-#include "launcher/export_receiver.hpp"
-#include "protocol/export_order.hpp"
+#include "launcher/export/export_receiver.hpp"
+#include "protocol/export/order.hpp"
 #include "protocol/fields.hpp"
 #include "sample_rules.hpp"
 

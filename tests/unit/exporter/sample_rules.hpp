@@ -4,7 +4,7 @@
 #include <utility>
 #include <vector>
 
-#include "protocol/export_rules.hpp"
+#include "protocol/export/rules.hpp"
 
 inline sbx::ExportRules rules_allowing(std::vector<std::string> allow) {
   return {.allow = std::move(allow),

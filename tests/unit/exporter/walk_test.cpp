@@ -1,5 +1,5 @@
 // The walk, from a real directory through the record stream into the launcher's receiver.
-#include "exporter/walk.hpp"
+#include "exporter/walks/walk.hpp"
 
 #include <sys/mman.h>
 #include <sys/resource.h>
@@ -10,7 +10,7 @@
 #include "../catch.hpp"
 #include "../scratch_tree.hpp"
 #include "exporter/send_file.hpp"
-#include "launcher/export_receiver.hpp"
+#include "launcher/export/export_receiver.hpp"
 #include "sample_rules.hpp"
 
 using namespace sbx;

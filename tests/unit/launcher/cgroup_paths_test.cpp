@@ -1,5 +1,5 @@
 #include "catch.hpp"
-#include "launcher/cgroup_files.hpp"
+#include "launcher/cgroup/files.hpp"
 
 TEST_CASE("a version 2 cgroup is found below its mount") {
   const sbx::CgroupPaths paths("0::/user.slice/a.scope\n",

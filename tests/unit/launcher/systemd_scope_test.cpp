@@ -1,6 +1,6 @@
 // What a real systemd says is tested in the guests. These are the answers that it cannot be made to
 // give.
-#include "launcher/systemd_scope.hpp"
+#include "launcher/cgroup/systemd_scope.hpp"
 
 #include <sys/socket.h>
 #include <sys/un.h>

@@ -1,4 +1,4 @@
-#include "launcher/terminal_filter.hpp"
+#include "launcher/streams/terminal_filter.hpp"
 
 #include "catch.hpp"
 

@@ -8,7 +8,7 @@
 #include <cstring>
 
 #include "catch.hpp"
-#include "policy/syscall_filter.hpp"
+#include "policy/seccomp/syscall_filter.hpp"
 
 namespace {
 

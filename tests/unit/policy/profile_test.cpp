@@ -1,9 +1,9 @@
-#include "policy/profile.hpp"
+#include "policy/profile/profile.hpp"
 
 #include "../catch.hpp"
-#include "policy/keys.hpp"
-#include "policy/paths.hpp"
-#include "policy/profile_source.hpp"
+#include "base/paths.hpp"
+#include "policy/profile/keys.hpp"
+#include "policy/profile/source.hpp"
 
 using namespace sbx;
 

@@ -1,7 +1,7 @@
-#include "base/process_stat.hpp"
+#include "base/process/process_stat.hpp"
 #include "catch.hpp"
-#include "sandbox/cpu_ledger.hpp"
-#include "sandbox/process_memory.hpp"
+#include "sandbox/meter/cpu_ledger.hpp"
+#include "sandbox/meter/process_memory.hpp"
 
 namespace {
 

@@ -3,9 +3,9 @@
 #include "base/failure.hpp"
 #include "catch.hpp"
 #include "selftest/document.hpp"
-#include "selftest/endpoint.hpp"
+#include "selftest/fixture/endpoint.hpp"
 #include "selftest/ledger.hpp"
-#include "selftest/probe.hpp"
+#include "selftest/probe/probe.hpp"
 
 using namespace sbx::selftest;
 

@@ -8,11 +8,11 @@
 #include "../catch.hpp"
 #include "base/files.hpp"
 #include "base/text.hpp"
+#include "serve/db/records.hpp"
+#include "serve/db/sqlite_queue.hpp"
+#include "serve/db/tenants.hpp"
 #include "serve/problem.hpp"
 #include "serve/runner/workspace.hpp"
-#include "serve/store/records.hpp"
-#include "serve/store/sqlite_queue.hpp"
-#include "serve/store/tenants.hpp"
 
 namespace sbx::serve {
 

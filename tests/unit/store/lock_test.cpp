@@ -1,8 +1,8 @@
 #include "../catch.hpp"
 #include "base/failure.hpp"
 #include "base/text.hpp"
-#include "store/npm_lock.hpp"
-#include "store/pip_lock.hpp"
+#include "store/recipes/npm_lock.hpp"
+#include "store/recipes/pip_lock.hpp"
 
 namespace {
 

@@ -1,7 +1,8 @@
 #include "../catch.hpp"
 #include "../scratch_tree.hpp"
 #include "base/sha256.hpp"
-#include "store/tree_format.hpp"
+#include "protocol/tree_pack.hpp"
+#include "store/tree_unpack.hpp"
 
 namespace {
 

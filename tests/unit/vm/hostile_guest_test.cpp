@@ -2,8 +2,8 @@
 #include <sys/mman.h>
 
 #include "catch.hpp"
-#include "vm/exporter/volume_tree.hpp"
-#include "vm/host/testimony.hpp"
+#include "exporter/walks/volume_tree.hpp"
+#include "launcher/vm/testimony.hpp"
 
 namespace sbx::vm {
 namespace {

@@ -1,6 +1,7 @@
-#include "vm/wire/job_order.hpp"
+#include "protocol/vm/job_order.hpp"
 
 #include "catch.hpp"
+#include "protocol/vm/frames.hpp"
 
 namespace sbx::vm {
 

@@ -1,4 +1,4 @@
-#include "vm/host/port_io.hpp"
+#include "launcher/vm/port_io.hpp"
 
 #include <array>
 

@@ -1,0 +1,30 @@
+#include "base/process/process_stat.hpp"
+
+#include "base/files.hpp"
+#include "base/format.hpp"
+#include "base/text.hpp"
+
+namespace sbx {
+
+std::optional<ProcessStat> parse_process_stat(std::string_view line) {
+  // A process chooses its own name, brackets and all, so the fields start after the last one.
+  const std::size_t name_end = line.rfind(')');
+  if (name_end == std::string_view::npos) return std::nullopt;
+  const auto fields = split(line.substr(name_end + 1), ' ');
+  if (fields.size() < 20) return std::nullopt;
+  const auto field = [&](std::size_t number_in_manual) {
+    return leading_number(fields[number_in_manual - 3]).value_or(0);
+  };
+  return ProcessStat{.state = fields[0][0],
+                     .parent = field(4),
+                     .children_ticks = field(16) + field(17),
+                     .threads = field(20),
+                     .start_time = field(22)};
+}
+
+std::optional<ProcessStat> read_process_stat(int proc, std::uint64_t pid) {
+  const auto line = try_read_file(proc, formatted("{}/stat", pid));
+  return line ? parse_process_stat(*line) : std::nullopt;
+}
+
+}  // namespace sbx

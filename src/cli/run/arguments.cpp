@@ -1,0 +1,112 @@
+#include "cli/run/arguments.hpp"
+
+#include <algorithm>
+#include <optional>
+
+#include "base/failure.hpp"
+#include "base/options.hpp"
+#include "base/paths.hpp"
+#include "base/text.hpp"
+#include "cli/commands.hpp"
+
+namespace sbx {
+namespace {
+
+struct OptionScan {
+  bool help = false;
+  bool version = false;
+  std::optional<std::string> error;  // the first
+};
+
+std::string command_line_with_separator(const std::vector<std::string>& arguments,
+                                        std::size_t command) {
+  std::string line = "sbx-exec";
+  for (std::size_t at = 0; at < arguments.size(); ++at) {
+    line += (at == command ? " -- " : " ") + shell_word(arguments[at]);
+  }
+  return line;
+}
+
+// arguments[at] is neither an option nor behind a `--`.
+std::string explain_stray_word(const std::vector<std::string>& arguments, std::size_t at,
+                               bool has_separator) {
+  const std::string& word = arguments[at];
+  if (has_separator) {
+    return formatted(
+        "unexpected '{}' before the --; each option takes one value, so repeat it for "
+        "more, as in --in a.csv --in b.csv",
+        escaped(word));
+  }
+  const std::string line = command_line_with_separator(arguments, at);
+  const auto meant = at == 0 ? nearest(word, subcommand_names()) : std::nullopt;
+  if (meant && word.starts_with(meant->front())) {
+    return formatted("unknown command '{}'; did you mean '{}'? To run it as a job: {}",
+                     escaped(word), *meant, line);
+  }
+  return "put -- before the command: " + line;
+}
+
+// Goes on after an error, to find --report.
+OptionScan scan_options(const std::vector<std::string>& arguments, RunRequest& request) {
+  OptionScan scan;
+  const std::vector<Option> options{
+      {"--profile", &request.profile, 'p'},
+      {"--set", &request.settings},
+      {"--in", &request.inputs},
+      {"--ro", &request.read_only},
+      {"--export", &request.exports},
+      {"--out", &request.destination, 'o'},
+      {"--env", &request.environment},
+      {"--report", &request.report},
+      {"--strict", &request.strict},
+      {"--backend", &request.backend},
+      {"--bundle", &request.bundle},
+      {"--dry-run", &request.dry_run},
+      {"--quiet", &request.quiet, 'q'},
+      {"--verbose", &request.verbose, 'v'},
+      {"--help", &scan.help, 'h'},
+      {"--version", &scan.version},
+  };
+  const auto separator = std::ranges::find(arguments, "--");
+  const bool has_separator = separator != arguments.end();
+  if (has_separator) request.command.assign(separator + 1, arguments.end());
+
+  for (std::size_t at = 0; at < static_cast<std::size_t>(separator - arguments.begin());) {
+    if (looks_like_option(arguments[at])) {
+      try {
+        take_option(arguments, at, options);
+      } catch (const Failure& failure) {
+        if (!scan.error) scan.error = failure.what();
+      }
+    } else if (scan.error) {
+      ++at;
+    } else {
+      scan.error = explain_stray_word(arguments, at, has_separator);
+      // The rest is the job's: its --report names a file that is not ours to replace.
+      if (!has_separator) break;
+    }
+  }
+  return scan;
+}
+
+}  // namespace
+
+void parse_run_arguments(const std::vector<std::string>& arguments, RunRequest& request) {
+  const OptionScan scan = scan_options(arguments, request);
+  if (scan.error) throw Failure(*scan.error);
+  if (request.command.empty()) {
+    fail("no command to run; try sbx-exec -p csv -- python job.py, or see sbx-exec --help");
+  }
+  if (request.backend != "namespace" && request.backend != "vm") {
+    refuse_unknown_word("backend", request.backend, {"namespace", "vm"});
+  }
+}
+
+Query query_in(const std::vector<std::string>& arguments) {
+  RunRequest unused;
+  const OptionScan scan = scan_options(arguments, unused);
+  if (scan.help) return Query::kHelp;
+  return scan.version ? Query::kVersion : Query::kNone;
+}
+
+}  // namespace sbx

@@ -1,0 +1,96 @@
+#include "cli/run/dry_run.hpp"
+
+#include "base/format.hpp"
+#include "base/options.hpp"
+#include "base/paths.hpp"
+#include "base/text.hpp"
+#include "base/units.hpp"
+
+namespace sbx {
+namespace {
+
+std::string plan_section(std::string_view title, const TextList& lines) {
+  std::string text;
+  for (const std::string& line : lines.empty() ? TextList{"none"} : lines) {
+    text += formatted("{:<13}{}\n", text.empty() ? title : "", escaped(line));
+  }
+  return text;
+}
+
+std::string as_shell_words(TextList words) {
+  for (std::string& word : words) word = shell_word(word);
+  return join(words, " ");
+}
+
+TextList mount_lines(const Plan& plan) {
+  TextList lines;
+  TextList generated;
+  for (const RootEntry& entry : plan.root) {
+    if (entry.kind == RootEntry::Kind::kBind) {
+      lines.push_back(formatted("{} (read-only{})", entry.path,
+                                entry.value == entry.path ? "" : ", from " + entry.value));
+    }
+    if (entry.kind == RootEntry::Kind::kLink) lines.push_back(entry.path + " -> " + entry.value);
+    if (entry.kind == RootEntry::Kind::kFile) generated.push_back(entry.path + " (generated)");
+  }
+  lines.insert(lines.end(), generated.begin(), generated.end());
+  const Limits& limits = plan.limits;
+  const std::string_view execution = plan.executable_scratch ? "" : ", noexec";
+  lines.emplace_back("/proc, /dev (the sandbox's own)");
+  lines.emplace_back("/in (read-only copies)");
+  lines.push_back(formatted("/scratch, /tmp, /dev/shm ({}, {} inodes{})",
+                            format_size(limits.scratch), limits.scratch_inodes, execution));
+  lines.push_back(formatted("/out ({}, {} inodes{}; the working directory)",
+                            format_size(limits.out), limits.out_inodes, execution));
+  return lines;
+}
+
+TextList input_lines(const Plan& plan) {
+  TextList lines;
+  for (const Input& input : plan.inputs) {
+    lines.push_back(
+        formatted("/in/{} ({}) from {}", input.name, format_size(input.size), input.source));
+  }
+  return lines;
+}
+
+TextList limit_lines(const Limits& limits) {
+  return {formatted("wall {}, cpu_time {}, cpus {}, memory {}", format_duration(limits.wall),
+                    format_duration(limits.cpu_time), limits.cpus, format_size(limits.memory)),
+          formatted("tasks {}, open_files {}, terminals {}, file_size {}", limits.tasks,
+                    limits.open_files, limits.terminals, format_size(limits.file_size)),
+          formatted("stdout {}, stderr {}", format_size(limits.stdout_bytes),
+                    format_size(limits.stderr_bytes))};
+}
+
+TextList export_lines(const Plan& plan) {
+  const ExportRules& rules = plan.export_rules;
+  if (rules.allow.empty()) return {"nothing; name files with --export"};
+  TextList lines{formatted("{} to {}", join(rules.allow, ", "), plan.destination),
+                 formatted("max_files {}, max_file_size {}, max_total {}", rules.max_files,
+                           format_size(rules.max_file_size), format_size(rules.max_total))};
+  if (!rules.require.empty()) lines.push_back("required: " + join(rules.require, ", "));
+  return lines;
+}
+
+}  // namespace
+
+void print_plan(const Profile& profile, const Planned& planned,
+                const std::string& enforcement_line) {
+  const Plan& plan = planned.plan;
+  const std::string origin = profile.file.empty() ? "built in" : profile.file;
+  TextList executable{planned.executable};
+  if (!planned.interpreter_note.empty()) executable.push_back(planned.interpreter_note);
+  print(
+      plan_section("profile", {formatted("{} ({})", profile.name, origin)}) +
+      plan_section("executable", executable) +
+      plan_section("command", {as_shell_words(plan.arguments)}) +
+      plan_section("may execute", plan.execute_anything ? TextList{"anything"} : plan.executables) +
+      plan_section("environment", plan.environment) + plan_section("mounts", mount_lines(plan)) +
+      plan_section("inputs", input_lines(plan)) + plan_section("limits", limit_lines(plan.limits)) +
+      plan_section("exports", export_lines(plan)) +
+      plan_section("enforcement", {enforcement_line}) +
+      (planned.hints.empty() ? "" : plan_section("notes", planned.hints)));
+}
+
+}  // namespace sbx

@@ -1,0 +1,80 @@
+#include "cli/run/report_file.hpp"
+
+#include <algorithm>
+
+#include "base/failure.hpp"
+#include "base/files.hpp"
+#include "base/paths.hpp"
+#include "base/text.hpp"
+#include "state/temporaries.hpp"
+
+namespace sbx {
+namespace {
+
+std::string directory_of_report(const std::string& path) {
+  return parent_of(path).empty() ? "." : std::string(parent_of(path));
+}
+
+bool lies_in_destination(const std::string& path, const std::string& destination) {
+  return absolute_path(directory_of_report(path)) == absolute_path(destination);
+}
+
+[[noreturn]] void fail_report(const std::string& path, int error_number) {
+  fail("cannot write the report {}: {}; give --report a file in a writable directory",
+       escaped(path), error_text(error_number));
+}
+
+}  // namespace
+
+bool is_report_stream(const std::string& path) {
+  if (path.starts_with("/dev/std") || path.starts_with("/dev/fd/") || path.starts_with("/proc/"))
+    return true;
+  const auto status = try_status(AT_FDCWD, path);
+  return status && !S_ISREG(status->st_mode) && !S_ISDIR(status->st_mode);
+}
+
+void check_report_path(const std::string& path, const std::string& destination) {
+  if (is_report_stream(path)) return;
+  const auto status = try_status(AT_FDCWD, path);
+  if (path.ends_with('/') || (status && S_ISDIR(status->st_mode))) fail_report(path, EISDIR);
+  const std::string directory = directory_of_report(path);
+  if (access((directory + "/").c_str(), W_OK | X_OK) == 0) return;
+  const int error_number = errno;
+  if (error_number != ENOENT || !lies_in_destination(path, destination))
+    fail_report(path, error_number);
+}
+
+void prepare_report_path(const std::string& path, const std::string& destination) {
+  if (lies_in_destination(path, destination)) make_directories(AT_FDCWD, destination, 0777);
+}
+
+bool report_would_destroy(const std::string& path, const Plan& plan) {
+  const auto target = try_real_path(path);
+  if (!target || is_report_stream(path)) return false;
+  const bool is_used = std::ranges::count(plan.inputs, *target, &Input::source) > 0 ||
+                       std::ranges::count(plan.protected_files, *target) > 0;
+  return is_used &&
+         try_read_file(AT_FDCWD, path, 64).value_or("").find("sbx.report.") == std::string::npos;
+}
+
+void write_report_stream(const std::string& path, std::string_view text) {
+  const Fd stream = try_open(AT_FDCWD, path, O_WRONLY | O_APPEND);
+  if (!stream || !try_write_all(stream.get(), text)) fail_report(path, errno);
+}
+
+void write_report_file(const std::string& path, std::string_view text,
+                       const std::string& attempt_id,
+                       const std::function<void(const std::string&)>& announce) {
+  const auto directory = try_real_path(directory_of_report(path));
+  if (!directory) fail_report(path, errno);
+  announce(*directory);
+  const std::string temporary = *directory + "/" + temporary_name(attempt_id, 0);
+  const Fd file = try_open(AT_FDCWD, temporary, O_WRONLY | O_CREAT | O_EXCL, 0666);
+  if (file && try_write_all(file.get(), text) && rename(temporary.c_str(), path.c_str()) == 0)
+    return;
+  const int error_number = errno;
+  if (file) unlink(temporary.c_str());
+  fail_report(path, error_number);
+}
+
+}  // namespace sbx

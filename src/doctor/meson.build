@@ -1,0 +1,10 @@
+doctor_deps = [launcher_dep]
+doctor_lib = static_library('doctor',
+  'apparmor_profile.cpp',
+  'escape_reach.cpp',
+  'forecast.cpp',
+  'host_probes.cpp',
+  'machine_probes.cpp',
+  apparmor_embedded,
+  dependencies: doctor_deps)
+doctor_dep = declare_dependency(link_with: doctor_lib, dependencies: doctor_deps)

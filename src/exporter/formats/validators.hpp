@@ -1,0 +1,46 @@
+// The content checks. Each reads a file once, front to back, in memory that does not grow with it.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "protocol/export/paths.hpp"
+#include "protocol/export/reason.hpp"
+#include "protocol/export/rules.hpp"
+
+namespace sbx {
+
+struct Flaw {
+  Reason reason;
+  std::string detail;  // where it is, and what would admit the file
+};
+using Finding = std::optional<Flaw>;
+
+// A file's bytes, piece by piece.
+class Chunks {
+ public:
+  Chunks() = default;
+  Chunks(const Chunks&) = delete;
+  Chunks& operator=(const Chunks&) = delete;
+  virtual ~Chunks() = default;
+
+  // Valid until the next call. Empty from the end on.
+  virtual std::string_view next() = 0;
+};
+
+constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
+
+// Applies every check of `format`. If it finds nothing, it has read `chunks` to their end.
+Finding validate(FileFormat format, Chunks& chunks, const CsvRules& rules);
+
+// The kind of archive that a file starting with `head` is. 512 bytes are enough to tell.
+std::optional<std::string_view> archive_kind(std::string_view head);
+
+// These leave the encoding to TextChunks, and may stop at the flaw that they find.
+Finding validate_csv(Chunks& chunks, const CsvRules& rules);
+Finding validate_json(Chunks& chunks);
+Finding validate_json_lines(Chunks& chunks);
+Finding validate_png(Chunks& chunks);
+
+}  // namespace sbx

@@ -1,0 +1,66 @@
+#include "guest/pack_out.hpp"
+
+#include <sys/statfs.h>
+
+#include <algorithm>
+
+#include "base/glob.hpp"
+#include "base/text.hpp"
+#include "protocol/export/paths.hpp"
+
+namespace sbx::vm {
+namespace {
+
+bool exporter_may_enter(const Plan& plan, const std::string& directory) {
+  if (directory == ".") return true;
+  const auto leads_through = [&](const std::string& glob) {
+    return glob_leads_through(glob, directory);
+  };
+  return directory.size() < kMaxExportPath &&
+         (std::ranges::any_of(plan.export_rules.allow, leads_through) ||
+          std::ranges::count(plan.input_directories, directory) > 0);
+}
+
+bool exporter_may_read(const ExportRules& rules, const VolumeEntry& entry) {
+  return S_ISREG(entry.mode) && entry.links == 1 && entry.size <= rules.max_file_size &&
+         matches_any(rules.allow, entry.path);
+}
+
+VolumeIndex index_of(int out, const JobOrder& order) {
+  struct statfs space {};
+  check(fstatfs(out, &space), "examine /out");
+  VolumeIndex index{.out_full = space.f_bfree == 0 || space.f_ffree == 0};
+  std::uint64_t used = 0;
+  visit_tree(out, ".", [&](VolumeEntry entry) {
+    if (exporter_may_read(order.plan.export_rules, entry) &&
+        entry.size <= order.output_room - used) {
+      entry.offset = std::exchange(used, used + entry.size);
+    }
+    index.entries.push_back(entry);
+    return S_ISDIR(entry.mode) && exporter_may_enter(order.plan, entry.path);
+  });
+  return index;
+}
+
+}  // namespace
+
+void pack_out(int out, const JobOrder& order, int volume) {
+  const VolumeIndex index = index_of(out, order);
+  const std::string listing = encode(index);
+  if (listing.size() > kLargestIndex) {
+    fail(
+        "the names of the {} entries of /out do not fit the output volume; have the job keep "
+        "what is not for export in /scratch",
+        index.entries.size());
+  }
+  write_all(volume, std::string(kVolumeMagic) + encode(listing), "the output volume");
+  for (const VolumeEntry& entry : index.entries) {
+    if (entry.offset == kNotCarried) continue;
+    const Fd file = try_open_beneath(out, entry.path, O_RDONLY);
+    check(file.get(), "read {}", escaped(entry.path));
+    copy_range(file.get(), 0, entry.size, volume, "the output volume");
+  }
+  check(fsync(volume), "write the output volume");
+}
+
+}  // namespace sbx::vm

@@ -1,0 +1,10 @@
+// Copies the sealed /out to the output volume. It judges nothing: the host's exporter does.
+#pragma once
+
+#include "protocol/vm/job_order.hpp"
+
+namespace sbx::vm {
+
+void pack_out(int out, const JobOrder& order, int volume);
+
+}  // namespace sbx::vm

@@ -1,0 +1,13 @@
+// Answers the calls that the job's filter denies, and counts them. None is ever let through.
+#pragma once
+
+#include <vector>
+
+#include "protocol/outcome.hpp"
+
+namespace sbx {
+
+// Call it when `listener` polls readable. `denials` stays bounded.
+void answer_denial(int listener, std::vector<Denial>& denials);
+
+}  // namespace sbx

@@ -1,0 +1,42 @@
+#include "launcher/streams/output_relay.hpp"
+
+#include <sys/ioctl.h>
+
+#include <algorithm>
+#include <array>
+
+#include "base/failure.hpp"
+
+namespace sbx {
+namespace {
+
+// Beyond this much for a reader that has stalled, the job waits, as it would outside.
+constexpr std::size_t kLargestBacklog = 32U << 20U;
+
+}  // namespace
+
+pollfd OutputRelay::wanted() const {
+  const bool has_room = count_.truncated || sink_.backlog() < kLargestBacklog;
+  return {.fd = has_room ? source_.get() : -1, .events = POLLIN};
+}
+
+void OutputRelay::relay() {
+  static std::array<char, 64U << 10U> buffer;  // static, so that a quiet job never touches it
+  const auto size = static_cast<std::uint64_t>(
+      check(TEMP_FAILURE_RETRY(read(source_.get(), buffer.data(), buffer.size())),
+            "read the job's output"));
+  if (size == 0) return source_.reset();
+
+  const std::string_view kept(buffer.data(), std::min(size, cap_ - count_.bytes));
+  count_.bytes += kept.size();
+  count_.truncated = count_.truncated || kept.size() < size;
+  sink_.write(sink_.is_terminal() ? filter_.pass(kept) : kept);
+}
+
+void OutputRelay::drain() {
+  for (int left = 0; source_ && ioctl(source_.get(), FIONREAD, &left) == 0 && left > 0;) relay();
+  source_.reset();
+  sink_.write(filter_.finish());
+}
+
+}  // namespace sbx

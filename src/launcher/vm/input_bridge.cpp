@@ -1,0 +1,49 @@
+#include "launcher/vm/input_bridge.hpp"
+
+#include <array>
+
+#include "launcher/vm/port_io.hpp"
+#include "protocol/vm/statements.hpp"
+
+namespace sbx::vm {
+
+InputBridge::InputBridge(int port, Pipe pipe)
+    : port_(port),
+      offered_(check(fcntl(pipe.read_end.get(), F_DUPFD_CLOEXEC, 0), "set up the job's input")),
+      relay_(std::move(pipe)) {}
+
+std::array<pollfd, InputBridge::kWatched> InputBridge::wanted() const {
+  return {relay_.wanted(), {page_out_ > 0 ? port_ : offered_.get(), POLLIN}};
+}
+
+void InputBridge::serve(std::span<const pollfd, kWatched> ready) {
+  if (ready[0].revents != 0) relay_.relay();
+  if (ready[1].revents == 0) return;
+  if (page_out_ == 0) return send_page();
+  char receipt = 0;
+  receive_from_port(port_, {&receipt, 1});
+  consume(std::exchange(page_out_, 0));
+}
+
+void InputBridge::send_page() {
+  page_out_ = check(tee(offered_.get(), copy_.write_end.get(), kInputPage, SPLICE_F_NONBLOCK),
+                    "look at the job's input");
+  std::string page(page_out_, '\0');
+  read_up_to(copy_.read_end.get(), page);
+  send_to_port(port_, encode(page));
+  if (page.empty()) offered_.reset();
+}
+
+void InputBridge::consume(std::size_t count) {
+  std::string page(count, '\0');
+  consumed_ += read_up_to(offered_.get(), page);
+}
+
+void InputBridge::settle(std::uint64_t taken) {
+  if (taken > consumed_) consume(std::min<std::uint64_t>(taken - consumed_, page_out_));
+  page_out_ = 0;
+  offered_.reset();
+  relay_.settle();
+}
+
+}  // namespace sbx::vm

@@ -1,0 +1,118 @@
+#include "launcher/vm/machine/machine_plan.hpp"
+
+#include <algorithm>
+
+#include "base/text.hpp"
+#include "base/units.hpp"
+
+namespace sbx::vm {
+namespace {
+
+constexpr std::uint64_t kGuestReserve = 192U << 20U;  // its kernel, init and log buffers
+constexpr std::uint64_t kGuestPage = 4096;
+
+// What is left of the guest's memory for the files that it is given.
+class Room {
+ public:
+  Room(const VmSettings& settings, const Limits& limits)
+      : memory_(settings.memory), used_(kGuestReserve) {
+    take(limits.memory, "limits.memory");
+  }
+
+  void take(std::uint64_t bytes, std::string_view what) {
+    used_ += (bytes / kGuestPage + 1) * kGuestPage;
+    if (used_ <= memory_) return;
+    fail(
+        "vm.memory ({}) has no room for {}: a guest holds limits.memory, a copy of all that it is "
+        "given, and {} for itself; raise vm.memory",
+        format_size(memory_), escaped(what), format_size(kGuestReserve));
+  }
+
+ private:
+  std::uint64_t memory_;
+  std::uint64_t used_;
+};
+
+void refuse_guest_path(const std::string& path) {
+  if (!is_within(path, "/usr") && !is_within(path, "/etc")) return;
+  fail(
+      "cannot share {}: a guest has its own /usr and /etc; copy it with --in, or add its package "
+      "with scripts/build-vm-image",
+      escaped(path));
+}
+
+// Whether a job on the namespace backend could read it. Root's runs as a stranger.
+bool job_could_read(const std::string& path, mode_t mode) {
+  if (!S_ISDIR(mode) && !S_ISREG(mode)) return S_ISLNK(mode);
+  const int needed = S_ISDIR(mode) ? R_OK | X_OK : R_OK;
+  return geteuid() == 0 ? (static_cast<int>(mode) & needed) == needed
+                        : access(path.c_str(), needed) == 0;
+}
+
+std::vector<VolumeEntry> files_of_bind(const RootEntry& bind, Room& room) {
+  std::vector<VolumeEntry> files;
+  const Fd root = open_file(AT_FDCWD, "/", O_PATH | O_DIRECTORY);
+  visit_tree(root.get(), bind.value.substr(1), [&](VolumeEntry entry) {
+    const std::string source = "/" + entry.path;
+    if (!job_could_read(source, entry.mode)) return false;
+    room.take(S_ISREG(entry.mode) ? entry.size : 0, bind.path);
+    entry.path = source.substr(bind.value.size());
+    files.push_back(std::move(entry));
+    return true;
+  });
+  if (files.empty()) fail("cannot share {}: the job could not read it", escaped(bind.path));
+  return files;
+}
+
+// The guest has a system of its own, so only what was added to the host's crosses.
+void drop_host_system(Plan& plan) {
+  const std::vector<RootEntry> system = JobRoot(plan.limits.cpus, "").entries();
+  std::erase_if(plan.root, [&](const RootEntry& entry) {
+    return std::ranges::count(system, entry.path, &RootEntry::path) > 0;
+  });
+}
+
+}  // namespace
+
+MachinePlan plan_machine(const Profile& profile, const PinnedTrees& pinned, Planned& planned) {
+  if (!pinned.image.empty())
+    fail("runtime.image does not apply to the vm backend, whose system is vm.image; unset it");
+  const Machine machine = find_machine(profile.vm);
+  Plan& plan = planned.plan;
+  drop_host_system(plan);
+  plan.limits.cpus = std::min(plan.limits.cpus, profile.vm.cpus);
+
+  // A file with holes can be larger than /out, and the exporter reads up to export.max_total.
+  JobOrder order{.plan = plan,
+                 .command_is_staged = planned.command_is_staged,
+                 .programs = profile.executables,
+                 .bundle = pinned.bundle,
+                 .output_room = plan.limits.out + plan.export_rules.max_total};
+  for (const auto& [name, value] : profile.environment) {
+    order.variables.push_back(formatted("{}={}", name, value));
+  }
+  Room room(profile.vm, plan.limits);
+  for (const Input& input : plan.inputs) room.take(input.size, "the inputs");
+  for (const std::string& path : profile.read_only) {
+    refuse_guest_path(try_real_path(path).value_or(""));
+  }
+  for (const RootEntry& entry : plan.root) {
+    refuse_guest_path(entry.path);
+    order.shared.push_back({entry.kind, entry.path, entry.value});
+    if (entry.kind == RootEntry::Kind::kBind)
+      order.shared.back().files = files_of_bind(entry, room);
+  }
+  planned.interpreter_note =
+      formatted("{} is looked up in the guest's image", plan.arguments.at(0));
+  return {machine, std::move(order)};
+}
+
+std::string describe_machine(const Machine& machine) {
+  const VmSettings& settings = machine.settings;
+  return formatted("a virtual machine ({}, {}, {} CPUs, {}) of image sha256:{}",
+                   machine.emulated() ? "emulated: no security boundary" : "KVM",
+                   format_size(settings.memory), settings.cpus,
+                   machine.restores() ? "from a snapshot" : "booted", machine.image.digest);
+}
+
+}  // namespace sbx::vm

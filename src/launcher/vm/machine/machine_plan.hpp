@@ -1,0 +1,21 @@
+// What the vm backend adds to a Plan. Making it reads the host and changes nothing.
+#pragma once
+
+#include "launcher/vm/machine/machine.hpp"
+#include "policy/plan/planner.hpp"
+#include "protocol/vm/job_order.hpp"
+
+namespace sbx::vm {
+
+struct MachinePlan {
+  Machine machine;
+  JobOrder order;  // its binds still name their sources, and their files have no offsets yet
+};
+
+// Refuses what a guest cannot be given. Leaves in `planned` only what the guest will get.
+MachinePlan plan_machine(const Profile& profile, const PinnedTrees& pinned, Planned& planned);
+
+// For --dry-run.
+std::string describe_machine(const Machine& machine);
+
+}  // namespace sbx::vm

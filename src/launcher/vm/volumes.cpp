@@ -1,0 +1,69 @@
+#include "launcher/vm/volumes.hpp"
+
+#include <sys/mman.h>
+
+#include "base/text.hpp"
+
+namespace sbx::vm {
+namespace {
+
+// A restored guest believes its disks to be as large as when the snapshot was taken, and reads
+// ahead. The margin keeps that within the real ones.
+void fix_size(int volume, std::uint64_t size) {
+  constexpr std::uint64_t kMargin = 4U << 20U;
+  check(ftruncate(volume, static_cast<off_t>((size / kMargin + 2) * kMargin)), "size a volume");
+  check(fcntl(volume, F_ADD_SEALS, F_SEAL_GROW | F_SEAL_SHRINK), "fix a volume's size");
+}
+
+std::uint64_t position_in(int volume) { return check(lseek(volume, 0, SEEK_CUR), "fill a volume"); }
+
+void copy_shared_file(const std::string& source, VolumeEntry& entry, int volume) {
+  const Fd file = try_open_without_links(AT_FDCWD, source, O_RDONLY | O_NONBLOCK | O_NOCTTY);
+  const FileStatus status = status_of(check(file.get(), "read {}", escaped(source)));
+  if (status.st_mode != entry.mode || static_cast<std::uint64_t>(status.st_size) != entry.size) {
+    fail("{} changed while it was being copied; run again once nothing writes to it",
+         escaped(source));
+  }
+  entry.offset = position_in(volume);
+  copy_range(file.get(), 0, entry.size, volume, "the input volume");
+}
+
+}  // namespace
+
+Fd new_memory_file(const char* name) {
+  return Fd(check(memfd_create(name, MFD_CLOEXEC | MFD_ALLOW_SEALING), "create a file in memory"));
+}
+
+Fd empty_volume(std::uint64_t size) {
+  Fd volume = new_memory_file("volume");
+  fix_size(volume.get(), size);
+  return volume;
+}
+
+Fd seal_volume(int volume) {
+  check(fcntl(volume, F_ADD_SEALS, F_SEAL_WRITE | F_SEAL_SEAL), "seal a volume");
+  return open_file(AT_FDCWD, formatted("/proc/self/fd/{}", volume), O_RDONLY);
+}
+
+InputVolume write_input_volume(const MachinePlan& machine_plan, Nanoseconds deadline) {
+  const Fd file = new_memory_file("inputs");
+  JobOrder order = machine_plan.order;
+  InputVolume volume{.inputs = stage_inputs(order.plan.inputs, file.get(), deadline)};
+  for (SharedEntry& shared : order.shared) {
+    if (shared.kind != RootEntry::Kind::kBind) continue;
+    const std::string source = std::exchange(shared.value, "");
+    for (VolumeEntry& entry : shared.files) {
+      if (now() > deadline) fail("copying the shared files took too long; raise lifecycle.setup");
+      if (S_ISREG(entry.mode)) copy_shared_file(source + entry.path, entry, file.get());
+    }
+  }
+  const std::string encoded = encode(std::move(order));
+  volume.order_offset = position_in(file.get());
+  volume.order_length = encoded.size();
+  write_all(file.get(), encoded, "the input volume");
+  fix_size(file.get(), position_in(file.get()));
+  volume.file = seal_volume(file.get());
+  return volume;
+}
+
+}  // namespace sbx::vm

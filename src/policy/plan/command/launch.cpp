@@ -1,0 +1,186 @@
+#include "policy/plan/command/launch.hpp"
+
+#include <utility>
+
+#include "base/files.hpp"
+#include "base/paths.hpp"
+#include "base/text.hpp"
+#include "policy/plan/command/installation.hpp"
+#include "policy/plan/command/pinned_search.hpp"
+#include "policy/plan/command/program_format.hpp"
+#include "policy/plan/command/program_search.hpp"
+
+namespace sbx {
+namespace {
+
+constexpr int kLongestScriptChain = 5;  // as the kernel
+
+[[noreturn]] void refuse_execution(const std::string& path, const std::string& why) {
+  throw CommandFailure(CommandFailure::kNotExecutable,
+                       formatted("cannot execute {}: {}", escaped(path), why));
+}
+
+// What follows `env` on a #! line, from the program's name on.
+struct EnvCommand {
+  std::vector<std::string> words;
+  bool plain = true;  // env would do nothing but search PATH
+};
+
+// The program is mounted, so it must be the very word that env will run, and not an option's value.
+EnvCommand parse_env_line(const std::string& script, std::string_view line) {
+  if (!line.starts_with("-S")) return {{std::string(line)}, true};
+  constexpr std::string_view kSpecial = "\"'\\$#\t\v\f\r";
+  EnvCommand command{.plain = line.find_first_of(kSpecial) == std::string_view::npos};
+  for (const std::string_view word : split(line.substr(2), ' ')) {
+    const bool is_option = word.starts_with('-');
+    if (command.words.empty() &&
+        ((is_option && word != "-i") || word.find_first_of(kSpecial) < word.size())) {
+      refuse_execution(script,
+                       "its #! line gives env more than -i and plain NAME=VALUE words; put its "
+                       "interpreter in front");
+    }
+    if (command.words.empty() && (is_option || word.find('=') != std::string_view::npos)) {
+      command.plain = false;
+    } else {
+      command.words.emplace_back(word);
+    }
+  }
+  return command;
+}
+
+// Follows #! lines here and not in the kernel, so that `env python` and a pyenv shim lead to the
+// interpreter that the caller would get.
+class LaunchPlanner {
+ public:
+  explicit LaunchPlanner(JobRoot& root) : root_(root) {}
+
+  Launch plan(const std::vector<std::string>& command, bool staged) {
+    launch_.arguments = command;
+    const FoundProgram program = staged ? find_program(command.front()) : find(command.front());
+    if (staged) {
+      launch_.executable = "/in/" + plain_relative_path(command.front()).value_or("");
+      launch_.programs.push_back(launch_.executable);
+      launch_.real_path = eventual_path(program.path);
+      follow_format(program.path, command.front(), 0);
+    } else {
+      start_with(program, 0);
+    }
+    return launch_;
+  }
+
+ private:
+  [[nodiscard]] FoundProgram find(const std::string& name) const {
+    if (auto program = find_pinned_program(name, root_)) return *program;
+    return find_program(name);
+  }
+
+  [[nodiscard]] bool on_image() const { return !root_.pinned().image.empty(); }
+
+  void share(const std::string& name, const FoundProgram& program) {
+    SharedProgram shared{.real_path = program.real_path};
+    try {
+      if (program.source.empty()) shared = share_program(program.path, root_);
+    } catch (const Failure& failure) {
+      fail("cannot bring {} into the sandbox: {}", escaped(program.path), failure.what());
+    }
+    if (launch_.real_path.empty()) launch_.real_path = shared.real_path;
+    launch_.programs.push_back(program.path);
+    std::string note = formatted("{} is {}", name, shared.real_path);
+    if (!program.reason.empty()) note += formatted(" ({})", program.reason);
+    if (!shared.prefixes.empty()) note += ", with " + join(shared.prefixes, " and ");
+    launch_.notes.push_back(escaped(note));
+  }
+
+  // `program` is what arguments[0] names.
+  void start_with(const FoundProgram& program, int depth) {
+    std::string& name = launch_.arguments.front();
+    share(name, program);
+    launch_.directories.emplace_back(parent_of(program.path));
+    launch_.executable = program.path;
+    // Interpreters find their installation by arguments[0], so it has to lead to them in the job.
+    if (depth > 0 || name != base_name(program.path)) name = program.path;
+    follow_format(program.source.empty() ? program.path : program.source, program.path, depth);
+  }
+
+  void follow_format(const std::string& path, const std::string& path_in_job, int depth) {
+    const ProgramFormat format = read_program_format(path);
+    if (format.kind == ProgramFormat::Kind::kUnknown) {
+      refuse_execution(path,
+                       "it is no program and does not start with #!; put its interpreter in front");
+    }
+    if (format.kind == ProgramFormat::Kind::kScript) {
+      if (depth == kLongestScriptChain) refuse_execution(path, "its #! lines form a loop");
+      launch_.arguments.front() = path_in_job;
+      follow_shebang(path, format, depth + 1);
+    } else if (!format.interpreter.empty()) {
+      allow_loader(path, format.interpreter);
+    }
+  }
+
+  void follow_shebang(const std::string& script, const ProgramFormat& line, int depth) {
+    if (line.interpreter.ends_with('\r') || line.argument.ends_with('\r')) {
+      refuse_execution(script,
+                       "its #! line ends in CRLF; save it with LF line ends, or put its "
+                       "interpreter in front");
+    }
+    const bool exists = on_image() ? root_.locate(line.interpreter).has_value()
+                                   : try_status(AT_FDCWD, line.interpreter).has_value();
+    if (!line.interpreter.starts_with('/') || !exists) {
+      refuse_execution(script,
+                       formatted("its #! line names {}, which is not an absolute path that "
+                                 "exists{}",
+                                 escaped(line.interpreter), on_image() ? " in the image" : ""));
+    }
+    std::vector<std::string> words{line.interpreter};
+    if (!line.argument.empty()) words.push_back(line.argument);
+    if (base_name(line.interpreter) == "env" && !line.argument.empty()) {
+      const EnvCommand command = parse_env_line(script, line.argument);
+      if (command.plain && !command.words.empty()) {
+        launch_.programs.push_back(line.interpreter);  // for when the script starts itself again
+        words = command.words;
+      } else if (!command.words.empty()) {
+        allow_beside(command.words.front(), depth);
+      }
+    }
+    launch_.arguments.insert(launch_.arguments.begin(), words.begin(), words.end());
+    start_with(find(words.front()), depth);
+  }
+
+  // A program that `env` will look up in the job.
+  void allow_beside(const std::string& name, int depth) {
+    const std::vector<std::string> arguments = std::exchange(launch_.arguments, {name});
+    start_with(find(name), depth);
+    launch_.arguments = arguments;
+  }
+
+  void allow_loader(const std::string& program, const std::string& loader) {
+    const bool exists =
+        on_image() ? root_.locate(loader).has_value() : access(loader.c_str(), X_OK) == 0;
+    if (!loader.starts_with('/') || !exists) {
+      refuse_execution(program, formatted("its loader {} is missing", escaped(loader)));
+    }
+    // The program chose this path, so nothing is mounted for it unasked.
+    const std::string directory(parent_of(loader));
+    if (!on_image() && !loader.starts_with("/lib") && !root_.shows(eventual_path(loader))) {
+      refuse_execution(program, formatted("its loader {} is not in the sandbox; add --ro {}",
+                                          escaped(loader), shell_word(directory)));
+    }
+    launch_.programs.push_back(loader);
+  }
+
+  JobRoot& root_;
+  Launch launch_;
+};
+
+}  // namespace
+
+bool is_staged_command(const std::string& command) {
+  return command.find('/') != std::string::npos && plain_relative_path(command) &&
+         !is_installed(command);
+}
+
+Launch plan_launch(const std::vector<std::string>& command, bool staged, JobRoot& root) {
+  return LaunchPlanner(root).plan(command, staged);
+}
+
+}  // namespace sbx

@@ -1,0 +1,247 @@
+#include "policy/plan/job_root.hpp"
+
+#include <algorithm>
+#include <array>
+#include <utility>
+
+#include "base/failure.hpp"
+#include "base/files.hpp"
+#include "base/paths.hpp"
+#include "base/text.hpp"
+
+namespace sbx {
+namespace {
+
+using EntryKind = RootEntry::Kind;
+
+constexpr std::uint64_t kFirstHumanUid = 1000;
+constexpr std::uint64_t kNobodyUid = 65534;
+
+constexpr std::array kSandboxPaths{"/in", "/out", "/scratch", "/dev", "/proc"};
+constexpr std::array kLiveHostPaths{"/run", "/var/run", "/proc", "/sys", "/dev"};
+constexpr std::array kSystemDirectories{"/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32"};
+
+// Every run pays for each of these mounts, so a file is here only if common libraries fail without.
+constexpr std::array kPublicFiles{
+    "/etc/alternatives",  // BLAS for numpy; awk, cc
+    "/etc/ld.so.cache",   // libraries outside the loader's built-in path
+    "/etc/fonts",        "/etc/matplotlibrc", "/etc/mime.types",
+    "/etc/os-release",   "/etc/protocols",    "/etc/services",
+};
+
+template <typename Directories>
+bool is_within_any(std::string_view path, const Directories& directories) {
+  return std::ranges::any_of(directories, [&](const char* top) { return is_within(path, top); });
+}
+
+// The caller's, root's and those of the people in /etc/passwd.
+std::vector<std::string> home_directories() {
+  std::vector<std::string> homes{"/root", caller_home()};
+  const std::string accounts = try_read_file(AT_FDCWD, "/etc/passwd").value_or("");
+  for (const std::string_view line : split(accounts, '\n')) {
+    const std::size_t password_end = line.find(':', line.find(':') + 1);
+    const std::string_view up_to_home = line.substr(0, line.rfind(':'));
+    const std::uint64_t uid = leading_number(line.substr(password_end + 1)).value_or(kNobodyUid);
+    if (uid == geteuid() || (uid >= kFirstHumanUid && uid < kNobodyUid)) {
+      homes.emplace_back(up_to_home.substr(up_to_home.rfind(':') + 1));
+    }
+  }
+  std::erase_if(homes, [](const std::string& home) { return !home.starts_with('/'); });
+  for (std::string& home : homes) home = try_real_path(home).value_or(home);
+  return homes;
+}
+
+void refuse_unreadable(const std::string& path) {
+  const auto status = try_status(AT_FDCWD, path);
+  if (!status) fail("{}", error_text(errno));
+  const bool directory = S_ISDIR(status->st_mode);
+  if (!directory && !S_ISREG(status->st_mode)) {
+    fail("{} is a socket, pipe or device, which would let the job reach the host", escaped(path));
+  }
+  const mode_t needed = directory ? S_IROTH | S_IXOTH : S_IROTH;
+  if (geteuid() == 0 && (status->st_mode & needed) != needed) {
+    fail("root's jobs run as an unprivileged user, who cannot read {}; run chmod -R o+rX {}",
+         escaped(path), shell_word(path));
+  }
+}
+
+void refuse_own_path(const std::string& path) {
+  if (is_sandbox_path(path) || path == "/tmp" || path == "/etc" || path == "/usr") {
+    fail("the sandbox has its own /{}; move it elsewhere, or name a path below that is free",
+         split(path, '/').front());
+  }
+}
+
+}  // namespace
+
+bool is_sandbox_path(std::string_view path) { return is_within_any(path, kSandboxPaths); }
+
+JobRoot::JobRoot(std::uint64_t cpus, const std::string& state_directory, PinnedTrees pinned)
+    : pinned_(std::move(pinned)),
+      state_directory_(state_directory.empty() ? "" : eventual_path(state_directory)) {
+  if (pinned_.image.empty()) add_system();
+  if (shows(state_directory_)) {
+    fail("every job could read the state directory {}; set SBX_STATE_DIR to a path outside /usr",
+         escaped(state_directory_));
+  }
+  add(EntryKind::kFile, "/etc/passwd",
+      formatted("root:x:0:0:root:/root:/usr/sbin/nologin\n"
+                "job:x:{0}:{0}:job:/scratch:/bin/sh\n"
+                "nobody:x:65534:65534:nobody:/nonexistent:/usr/sbin/nologin\n",
+                kJobId));
+  add(EntryKind::kFile, "/etc/group",
+      formatted("root:x:0:\njob:x:{}:\nnogroup:x:65534:\n", kJobId));
+  add(EntryKind::kFile, "/etc/hostname", "sandbox\n");
+  add(EntryKind::kFile, "/etc/hosts", "127.0.0.1 localhost sandbox\n::1 localhost\n");
+  // With `dns`, a lookup asks for a socket, and that denial tells us that the job wanted a network.
+  add(EntryKind::kFile, "/etc/nsswitch.conf", "passwd: files\ngroup: files\nhosts: files dns\n");
+  add(EntryKind::kLink, "/etc/localtime", "/usr/share/zoneinfo/Etc/UTC");
+  const std::string range = cpus == 1 ? "0\n" : formatted("0-{}\n", cpus - 1);
+  for (const char* name : {"online", "possible", "present"}) {
+    add(EntryKind::kFile, child_path("/sys/devices/system/cpu", name), range);
+  }
+}
+
+void JobRoot::add(EntryKind kind, const std::string& path, std::string value) {
+  RootEntry& entry = entries_.try_emplace(path, RootEntry{kind, path, value}).first->second;
+  if (entry.kind == EntryKind::kDirectory) entry = {kind, path, std::move(value)};
+}
+
+void JobRoot::add_system() {
+  add(EntryKind::kBind, "/usr", "/usr");
+  for (const std::string path : kSystemDirectories) {
+    if (const auto target = try_read_link(AT_FDCWD, path)) {
+      add(EntryKind::kLink, path, *target);
+    } else if (errno == EINVAL) {  // a host without merged /usr
+      add(EntryKind::kBind, path, path);
+    }
+  }
+  for (const char* path : kPublicFiles) add_public_file(path);
+}
+
+void JobRoot::add_public_file(const std::string& path) {
+  const auto status = try_status(AT_FDCWD, path, AT_SYMLINK_NOFOLLOW);
+  if (!status) return;
+  if (!S_ISLNK(status->st_mode)) {
+    add(EntryKind::kBind, path, path);
+  } else if (const auto real = try_real_path(path)) {
+    add(shows(*real) ? EntryKind::kLink : EntryKind::kBind, path, *real);
+  }
+}
+
+void JobRoot::add_java_settings() {
+  if (!pinned_.image.empty()) return;
+  const Fd runtimes = try_open(AT_FDCWD, "/usr/lib/jvm", O_RDONLY | O_DIRECTORY);
+  if (!runtimes) return;
+  constexpr std::string_view kEnding = "-openjdk";
+  for (const DirectoryEntry& runtime : list_directory(runtimes.get())) {
+    const std::size_t at = runtime.name.find(kEnding);  // java-17-openjdk-amd64
+    if (at == std::string::npos || !runtime.name.starts_with("java-")) continue;
+    add_public_file("/etc/" + runtime.name.substr(0, at + kEnding.size()));
+  }
+}
+
+JobRoot::Trail JobRoot::follow(const std::string& path) {
+  Trail trail{.end = "/"};
+  std::vector<std::string> pending;  // the next name is the last
+  const auto push = [&](std::string_view names) {
+    const auto pieces = split(names, '/');
+    pending.insert(pending.end(), pieces.rbegin(), pieces.rend());
+  };
+  push(path);
+  while (!pending.empty()) {
+    const std::string name = std::move(pending.back());
+    pending.pop_back();
+    if (name == ".") continue;
+    if (name == "..") {
+      if (trail.end != "/" && !is_sandbox_path(trail.end))
+        add(EntryKind::kDirectory, trail.end, "");
+      trail.end = std::string(parent_of(trail.end));
+      continue;
+    }
+    const std::string next = child_path(trail.end, name);
+    const auto target = try_read_link(AT_FDCWD, next);
+    if (!target) {
+      if (errno != EINVAL) fail("{}", error_text(errno));
+      trail.end = next;
+      continue;
+    }
+    if (trail.links.size() == kMostLinks) fail("{}", error_text(ELOOP));
+    trail.links.push_back(next);
+    add_link(next, *target);
+    if (target->starts_with('/')) trail.end = "/";
+    push(*target);
+  }
+  return trail;
+}
+
+void JobRoot::add_link(const std::string& path, const std::string& target) {
+  refuse_own_path(path);
+  add(EntryKind::kLink, path, target);
+}
+
+void JobRoot::refuse_exposure(const std::string& path) {
+  if (path == "/") fail("that is the whole host; name only what the job needs");
+  if (is_within_any(path, kLiveHostPaths)) {
+    fail("nothing in /run, /proc, /sys or /dev can be shared; --in copies a regular file");
+  }
+  refuse_own_path(path);
+  if (const auto own = entries_.find(path);
+      own != entries_.end() && own->second.kind == EntryKind::kFile) {
+    fail("the sandbox has its own {}; --in makes a copy in /in", path);
+  }
+  if (homes_.empty()) homes_ = home_directories();
+  const auto is_held = [&](const std::string& home) { return is_within(home, path); };
+  if (path == "/home" || parent_of(path) == "/home" || std::ranges::any_of(homes_, is_held)) {
+    fail("{} is or holds a home directory; name only what the job needs below it", escaped(path));
+  }
+  if (is_state(path) || is_within(state_directory_, path)) {
+    fail("it would expose the state directory {}; name a narrower path, or set SBX_STATE_DIR",
+         escaped(state_directory_));
+  }
+}
+
+void JobRoot::bind(const std::string& path) {
+  if (path != "/usr" && shows(path)) return;
+  refuse_exposure(path);
+  refuse_unreadable(path);
+  add(EntryKind::kBind, path, path);
+}
+
+void JobRoot::add_read_only(const std::string& typed) {
+  try {
+    const bool from_home = (typed == "~" || typed.starts_with("~/")) && !caller_home().empty();
+    const std::string path = absolute_path(from_home ? caller_home() + typed.substr(1) : typed);
+    if (is_within_any(path, kLiveHostPaths) || is_sandbox_path(path)) refuse_exposure(path);
+    bind(follow(path).end);
+  } catch (const Failure& failure) {
+    fail("cannot share {} read-only: {}", escaped(typed), failure.what());
+  }
+}
+
+const RootEntry* JobRoot::bind_around(std::string_view path) const {
+  for (; path.size() > 1; path = parent_of(path)) {
+    const auto entry = entries_.find(path);
+    if (entry != entries_.end() && entry->second.kind == EntryKind::kBind) return &entry->second;
+  }
+  return nullptr;
+}
+
+bool JobRoot::shows(std::string_view path) const {
+  const RootEntry* bind = bind_around(path);
+  return bind != nullptr && !is_state(bind->value);  // a bundle or an image is not the host's
+}
+
+bool JobRoot::is_state(std::string_view path) const {
+  return !state_directory_.empty() && is_within(path, state_directory_);
+}
+
+std::vector<RootEntry> JobRoot::entries() const {
+  std::vector<RootEntry> ordered;
+  for (const auto& [path, entry] : entries_) {
+    if (path != "/tmp" && bind_around(parent_of(path)) == nullptr) ordered.push_back(entry);
+  }
+  return ordered;
+}
+
+}  // namespace sbx

@@ -1,0 +1,75 @@
+// The job's read-only root: the system's part, and the host paths that are added to it.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "protocol/pinned_trees.hpp"
+#include "protocol/plan.hpp"
+
+namespace sbx {
+
+// Whether `path` lies in /in, /out, /scratch, /dev or /proc, where nothing of the host can appear.
+bool is_sandbox_path(std::string_view path);
+
+class JobRoot {
+ public:
+  JobRoot(std::uint64_t cpus, const std::string& state_directory, PinnedTrees pinned = {});
+
+  struct Trail {
+    std::vector<std::string> links;  // in the order that they were followed
+    std::string end;                 // without links
+  };
+  // Resolves an absolute host path and repeats each link on the way, so that the job finds the same
+  // file by the same name once the end is bound.
+  Trail follow(const std::string& path);
+
+  // Repeats one link, whatever it points at.
+  void add_link(const std::string& path, const std::string& target);
+  // Binds a host path that has no links at the same path, or fails with why it is not safe to.
+  void bind(const std::string& path);
+  // Debian's Java keeps part of its installation in /etc.
+  void add_java_settings();
+  // --ro PATH
+  void add_read_only(const std::string& typed);
+  // The bundle, and the image wherever the root has nothing else. Call it after add_read_only.
+  void add_pinned();
+
+  [[nodiscard]] const PinnedTrees& pinned() const { return pinned_; }
+  struct Located {
+    std::string path;    // in the job, without links
+    std::string source;  // on the host
+  };
+  // Resolves an absolute path as the job would. Empty unless it ends at a file of some bind.
+  [[nodiscard]] std::optional<Located> locate(const std::string& path) const;
+
+  // Whether the job sees the host's file at `path`, which has no links.
+  [[nodiscard]] bool shows(std::string_view path) const;
+  // Whether `path` lies in the state directory.
+  [[nodiscard]] bool is_state(std::string_view path) const;
+  // Parents first, and nothing inside a bind.
+  [[nodiscard]] std::vector<RootEntry> entries() const;
+
+ private:
+  static constexpr std::size_t kMostLinks = 40;  // as the kernel
+
+  void add(RootEntry::Kind kind, const std::string& path, std::string value);
+  void add_system();
+  void add_public_file(const std::string& path);
+  void refuse_exposure(const std::string& path);
+  void lay_image_under(const std::string& directory);
+  [[nodiscard]] const RootEntry* bind_around(std::string_view path) const;
+  [[nodiscard]] std::optional<std::string> bound_source(std::string_view path) const;
+  [[nodiscard]] std::optional<std::string> link_at(const std::string& path) const;
+
+  PinnedTrees pinned_;
+  std::string state_directory_;
+  std::vector<std::string> homes_;  // read when first needed
+  std::map<std::string, RootEntry, std::less<>> entries_;
+};
+
+}  // namespace sbx

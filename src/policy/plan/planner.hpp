@@ -1,0 +1,32 @@
+// Profile and command line -> Plan. It reads the host and changes nothing.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "policy/plan/command/program_search.hpp"
+#include "policy/plan/job_root.hpp"
+#include "policy/profile/profile.hpp"
+#include "policy/request.hpp"
+#include "protocol/pinned_trees.hpp"
+#include "protocol/plan.hpp"
+
+namespace sbx {
+
+struct Planned {
+  Plan plan;
+  std::string executable;          // COMMAND without links, on the host or else in the store's tree
+  std::string interpreter_note;    // which program was chosen, and why
+  std::vector<std::string> hints;  // for a job that fails: what it may have missed, and the fix
+  bool command_is_staged = false;
+};
+
+// Throws a CommandFailure if COMMAND is missing or cannot be executed. For the vm backend it leaves
+// plan_command to the guest.
+Planned make_plan(const Profile& profile, const RunRequest& request,
+                  const std::string& state_directory, const PinnedTrees& pinned = {});
+
+// Finds the program that plan.arguments names, and adds it to the plan and to `root`.
+void plan_command(const Profile& profile, JobRoot& root, Planned& planned);
+
+}  // namespace sbx

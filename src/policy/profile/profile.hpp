@@ -1,0 +1,72 @@
+// A profile: what a job may see, use and hand back. keys.cpp ties each member to its key.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "policy/profile/settings.hpp"
+#include "policy/request.hpp"
+#include "policy/seccomp/syscall_filter.hpp"
+#include "protocol/plan.hpp"
+
+namespace sbx {
+
+struct InputRules {
+  TextList paths;
+  bool from_args = true;
+  std::uint64_t max_size = 0;
+};
+
+// Each is a reference or a name in the store, or empty.
+struct RuntimeRules {
+  std::string bundle;
+  std::string image;
+  bool require_signature = false;
+};
+
+// The [vm] table. What is 0 here follows from the limits.
+struct VmSettings {
+  enum class Accelerator { kKvm, kTcg };
+
+  std::string image;
+  Accelerator accelerator = Accelerator::kKvm;
+  bool snapshot = true;
+  std::uint64_t memory = 0;
+  std::uint64_t cpus = 2;
+  // The envelope around the monitor.
+  std::uint64_t host_memory = 0;
+  std::uint64_t host_tasks = 32;
+  std::uint64_t host_open_files = 128;
+  Nanoseconds host_cpu_time = 0;
+};
+
+struct Profile {
+  std::string name;
+  std::string sha256;  // of profile_text()
+  std::string file;    // as typed; empty for a built-in
+  TextList sources;    // every file that was read, absolute
+
+  InputRules input;
+  TextList read_only;
+  bool executable_scratch = false;
+  ProcView proc_view = ProcView::kProcesses;
+  bool execute_anything = false;
+  TextList executables;
+  TextTable environment;
+  SyscallChanges seccomp;
+  RuntimeRules runtime;
+  Limits limits;
+  ExportRules export_rules;
+  Budgets budgets;
+  TextList alert_command;
+  VmSettings vm;
+};
+
+// The profile that `request` names, with its --set, --ro, --env, --bundle and --export applied.
+Profile load_profile(const RunRequest& request);
+
+// Every key, as TOML that loads to the same profile.
+std::string profile_text(const Profile& profile);
+
+}  // namespace sbx

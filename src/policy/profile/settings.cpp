@@ -1,0 +1,123 @@
+#include "policy/profile/settings.hpp"
+
+#include <algorithm>
+
+#include "base/failure.hpp"
+#include "base/text.hpp"
+#include "policy/profile/toml_library.hpp"
+
+namespace sbx {
+namespace {
+
+constexpr std::size_t kLongestKey = 256;
+
+// Every string ends up in a system call, which would cut it off at a NUL.
+bool is_c_string(const toml::node& node) {
+  return node.is_string() && node.as_string()->get().find('\0') == std::string::npos;
+}
+
+SettingValue value_of_node(const toml::node& node) {
+  if (node.is_boolean()) return node.as_boolean()->get();
+  if (node.is_integer()) return node.as_integer()->get();
+  if (node.is_floating_point()) return node.as_floating_point()->get();
+  if (is_c_string(node)) return node.as_string()->get();
+  if (node.is_table()) return TextTable{};
+  if (!node.is_array()) return {};
+  TextList list;
+  for (const toml::node& element : *node.as_array()) {
+    if (!is_c_string(element)) return {};
+    list.push_back(element.as_string()->get());
+  }
+  return list;
+}
+
+void flatten(const std::string& key, const toml::node& node, std::vector<Setting>& settings) {
+  const toml::table* table = node.as_table();
+  if (table == nullptr || table->empty() || key.size() > kLongestKey) {
+    settings.push_back({key, value_of_node(node), node.source().begin.line});
+    return;
+  }
+  for (const auto& [name, child] : *table) {
+    flatten(key + "." + std::string(name.str()), child, settings);
+  }
+}
+
+// The parser recurses once for each part of a dotted key, and sets no bound of its own.
+void refuse_deep_keys(std::string_view toml, const std::string& file) {
+  constexpr std::ptrdiff_t kMostDots = 10'000;
+  if (std::ranges::count(toml, '.') > kMostDots) {
+    fail("{}: more than {} dots are too many for a profile; use globs in place of long lists",
+         escaped(file), kMostDots);
+  }
+}
+
+[[noreturn]] void refuse_syntax(std::string_view toml, const std::string& file,
+                                const toml::parse_error& error) {
+  constexpr std::size_t kLongestExcerpt = 60;
+  const unsigned number = error.source().begin.line;
+  for (unsigned skipped = 1; skipped < number; ++skipped) toml.remove_prefix(toml.find('\n') + 1);
+  const std::string_view line = trim(toml.substr(0, toml.find('\n')));
+  const bool unquoted = line.find('=') < line.size() && line.find_first_of("\"'") > line.size();
+  fail("{}:{}: `{}` is not valid TOML ({}){}", escaped(file), number,
+       escaped(line.substr(0, kLongestExcerpt)), escaped(error.description()),
+       unquoted ? "; text and units need quotes, as in wall = \"30s\"" : "");
+}
+
+std::string toml_string(std::string_view text) {
+  std::string quoted = "\"";
+  for (const char letter : text) {
+    const auto code = static_cast<unsigned char>(letter);
+    if (letter == '"' || letter == '\\') quoted += '\\';
+    quoted += code < 0x20 || code == 0x7F ? formatted("\\u{:04x}", code) : std::string(1, letter);
+  }
+  return quoted + '"';
+}
+
+}  // namespace
+
+std::vector<Setting> read_settings(std::string_view toml, const std::string& file) {
+  if (toml.starts_with("\xFF\xFE") || toml.starts_with("\xFE\xFF")) {
+    fail("{}:1: the file is UTF-16; save it as UTF-8", escaped(file));
+  }
+  refuse_deep_keys(toml, file);
+  std::vector<Setting> settings;
+  try {
+    const toml::table document = toml::parse(toml);
+    for (const auto& [name, node] : document) flatten(std::string(name.str()), node, settings);
+  } catch (const toml::parse_error& error) {
+    refuse_syntax(toml, file, error);
+  }
+  std::ranges::stable_sort(settings, {}, &Setting::line);
+  return settings;
+}
+
+std::vector<Setting> read_assignment(const std::string& key, const std::string& value) {
+  refuse_deep_keys(value, "--set");
+  std::vector<Setting> settings;
+  try {
+    const toml::table document = toml::parse("value = " + value);
+    if (document.size() == 1) flatten(key, *document.get("value"), settings);
+  } catch (const toml::parse_error&) {
+    settings.clear();
+  }
+  if (settings.empty()) settings.push_back({key, value});
+  return settings;
+}
+
+std::string to_toml(const SettingValue& value) {
+  if (const auto* flag = std::get_if<bool>(&value)) return *flag ? "true" : "false";
+  if (const auto* whole = std::get_if<std::int64_t>(&value)) return std::to_string(*whole);
+  if (const auto* real = std::get_if<double>(&value)) return formatted("{}", *real);
+  if (const auto* text = std::get_if<std::string>(&value)) return toml_string(*text);
+  TextList pieces;
+  if (const auto* table = std::get_if<TextTable>(&value)) {
+    for (const auto& [name, text] : *table) {
+      pieces.push_back(toml_string(name) + " = " + toml_string(text));
+    }
+    return "{" + join(pieces, ", ") + "}";
+  }
+  for (const std::string& text : std::get<TextList>(value)) pieces.push_back(toml_string(text));
+  return "[" + join(pieces, ", ") + "]";
+}
+
+}  // namespace sbx

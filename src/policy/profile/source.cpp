@@ -1,0 +1,143 @@
+#include "policy/profile/source.hpp"
+
+#include <algorithm>
+#include <array>
+
+#include "base/failure.hpp"
+#include "base/files.hpp"
+#include "base/paths.hpp"
+#include "base/text.hpp"
+
+namespace sbx {
+namespace embedded {
+std::string_view csv_toml();
+std::string_view data_toml();
+std::string_view default_toml();
+std::string_view standard_toml();
+}  // namespace embedded
+
+namespace {
+
+struct BuiltInProfile {
+  std::string_view name;
+  std::string_view (*text)();
+};
+
+constexpr auto kBuiltInProfiles = std::to_array<BuiltInProfile>({
+    {"csv", embedded::csv_toml},
+    {"data", embedded::data_toml},
+    {"default", embedded::default_toml},
+    {"standard", embedded::standard_toml},
+});
+
+constexpr std::string_view kProfileSuffix = ".toml";
+constexpr std::size_t kLargestProfile = 1U << 20U;
+
+std::string profile_name_of(std::string_view file) {
+  std::string_view name = base_name(file);
+  if (name.ends_with(kProfileSuffix)) name.remove_suffix(kProfileSuffix.size());
+  return std::string(name);
+}
+
+bool names_profile_file(const std::string& reference) {
+  return reference.find('/') != std::string::npos || reference.ends_with(kProfileSuffix);
+}
+
+TextList profile_directories() {
+  TextList directories = config_directories();
+  for (std::string& directory : directories) directory += "/profiles";
+  return directories;
+}
+
+KeySource trust_in(const std::string& file) {
+  const auto home = try_real_path(std::string(parent_of(absolute_path(file))));
+  for (const std::string& directory : profile_directories()) {
+    if (home && try_real_path(directory) == home) return KeySource::kConfigDirectories;
+  }
+  return KeySource::kAnywhere;
+}
+
+ProfileSource read_profile_file(const std::string& file) {
+  auto text = try_read_file(AT_FDCWD, file, kLargestProfile + 1);
+  if (const int error = errno; !text) fail_step("read the profile " + escaped(file), error);
+  if (text->size() > kLargestProfile) fail("{} is too large to be a profile", escaped(file));
+  return {profile_name_of(file), file, std::move(*text), trust_in(file)};
+}
+
+std::optional<ProfileSource> try_named_profile(const std::string& name) {
+  for (const BuiltInProfile& profile : kBuiltInProfiles) {
+    if (profile.name == name) return ProfileSource{name, "", std::string(profile.text())};
+  }
+  for (const std::string& directory : profile_directories()) {
+    const std::string file = child_path(directory, name).append(kProfileSuffix);
+    if (path_exists(file)) return read_profile_file(file);
+  }
+  return std::nullopt;
+}
+
+[[noreturn]] void refuse_unknown_profile(const std::string& reference) {
+  const std::string name = profile_name_of(reference);
+  if (const std::string file = name + ".toml"; path_exists(file)) {
+    fail("no profile is named '{}'; for the file here, write {}", escaped(name), shell_word(file));
+  }
+  TextList names;
+  for (const ProfileSource& profile : named_profiles()) names.push_back(profile.name);
+  const auto meant = nearest(name, names);
+  fail("there is no profile '{}'; {}", escaped(reference),
+       escaped(meant ? "did you mean '" + *meant + "'?" : "choose from " + join(names, ", ")));
+}
+
+}  // namespace
+
+std::vector<std::string> config_directories() {
+  // A relative value would let the working directory supply trusted files.
+  std::string user = caller_variable("XDG_CONFIG_HOME");
+  if (!user.starts_with('/')) user = child_path(caller_home(), ".config");
+  if (!user.starts_with('/')) return {"/etc/sbx-exec"};
+  return {child_path(user, "sbx-exec"), "/etc/sbx-exec"};
+}
+
+bool is_built_in_profile(const std::string& name) {
+  return std::ranges::count(kBuiltInProfiles, name, &BuiltInProfile::name) > 0;
+}
+
+ProfileSource find_profile(const std::string& reference) {
+  const bool bare = reference.find('/') == std::string::npos;
+  if (names_profile_file(reference) && (!bare || path_exists(reference))) {
+    return read_profile_file(reference);
+  }
+  if (auto profile = try_named_profile(profile_name_of(reference))) return *profile;
+  refuse_unknown_profile(reference);
+}
+
+ProfileSource find_base_profile(const std::string& reference, const ProfileSource& child) {
+  if (!names_profile_file(reference)) return find_profile(reference);
+  if (reference.starts_with('/')) return read_profile_file(reference);
+  const std::string beside = child_path(parent_of(child.file), reference);
+  if (reference.find('/') == std::string::npos && !path_exists(beside)) {  // as -p NAME.toml
+    if (auto profile = try_named_profile(profile_name_of(reference))) return *profile;
+  }
+  return read_profile_file(beside);
+}
+
+std::vector<ProfileSource> named_profiles() {
+  std::vector<ProfileSource> profiles;
+  for (const BuiltInProfile& profile : kBuiltInProfiles) {
+    profiles.push_back({std::string(profile.name), "", std::string(profile.text())});
+  }
+  for (const std::string& path : profile_directories()) {
+    const Fd directory = try_open(AT_FDCWD, path, O_RDONLY | O_DIRECTORY);
+    if (!directory) continue;
+    for (const DirectoryEntry& entry : list_directory(directory.get())) {
+      const std::string name = profile_name_of(entry.name);
+      if (name == entry.name || std::ranges::count(profiles, name, &ProfileSource::name) > 0) {
+        continue;
+      }
+      const std::string file = child_path(path, entry.name);
+      profiles.push_back({name, file, try_read_regular(file, kLargestProfile).value_or("")});
+    }
+  }
+  return profiles;
+}
+
+}  // namespace sbx

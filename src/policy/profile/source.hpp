@@ -1,0 +1,31 @@
+// Where profiles come from: the executable, the config directories, or a file that was named.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "policy/profile/keys.hpp"
+
+namespace sbx {
+
+struct ProfileSource {
+  std::string name;
+  std::string file;  // empty for a built-in
+  std::string text;
+  KeySource trust = KeySource::kAnywhere;
+};
+
+// The user's, then the system's: $XDG_CONFIG_HOME/sbx-exec and /etc/sbx-exec.
+std::vector<std::string> config_directories();
+
+bool is_built_in_profile(const std::string& name);
+
+// What --profile means by `reference`.
+ProfileSource find_profile(const std::string& reference);
+// What `extends` means by it in `child`.
+ProfileSource find_base_profile(const std::string& reference, const ProfileSource& child);
+
+// Every profile that has a name, built-ins first.
+std::vector<ProfileSource> named_profiles();
+
+}  // namespace sbx

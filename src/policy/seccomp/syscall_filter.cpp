@@ -1,0 +1,120 @@
+#include "policy/seccomp/syscall_filter.hpp"
+
+#include <linux/filter.h>
+#include <seccomp.h>
+
+#include <nlohmann/json.hpp>
+
+#include "base/failure.hpp"
+#include "base/sha256.hpp"
+#include "base/text.hpp"
+#include "policy/seccomp/syscall_policy.hpp"
+
+namespace sbx {
+namespace embedded {
+std::string_view job_toml();
+std::string_view job_cgroup_bpf();
+std::string_view job_monitor_bpf();
+}  // namespace embedded
+
+namespace {
+
+void require_known_call(const SyscallPolicy& policy, std::string_view key,
+                        const std::string& name) {
+  if (seccomp_syscall_resolve_name(name.c_str()) != __NR_SCMP_ERROR) return;
+  std::vector<std::string> names;
+  for (const auto& entry : policy.rules) names.push_back(entry.first);
+  const auto meant = nearest(name, names);
+  fail("{}: `{}` is no system call; {}", key, escaped(name),
+       meant ? formatted("did you mean `{}`?", *meant) : "`sbx-exec profile seccomp` lists them");
+}
+
+void allow_call(SyscallPolicy& policy, const std::string& name) {
+  require_known_call(policy, "seccomp.allow", name);
+  const auto found = policy.rules.find(name);
+  if (found == policy.rules.end()) {
+    fail("seccomp.allow: `{}` is not known to be safe, so it cannot be allowed; remove it", name);
+  }
+  SyscallRule& rule = found->second;
+  if (!rule.guards.empty() || (rule.action != "allow" && !rule.optional)) {
+    std::string why = rule.guards.empty() ? rule.reason : "It is refused only for:";
+    for (const SyscallGuard& guard : rule.guards) why += " " + guard.reason;
+    fail("seccomp.allow: `{}` would break the boundary, so it cannot be allowed; remove it. {}",
+         name, why);
+  }
+  rule.action = rule.monitor_action = "allow";
+}
+
+void deny_call(SyscallPolicy& policy, const std::string& name) {
+  require_known_call(policy, "seccomp.deny", name);
+  if (name == "recvmsg" || name == "sendmsg" || name == "prlimit64") {
+    fail("seccomp.deny: the sandbox needs `{}` to start a job; remove it", name);
+  }
+  // What is absent stays absent: EPERM would stop libraries from falling back.
+  if (const auto found = policy.rules.find(name);
+      found != policy.rules.end() && found->second.action != "absent") {
+    found->second = {
+        .action = "deny", .monitor_action = "deny", .reason = "The profile denies it."};
+  }
+}
+
+SyscallPolicy changed_policy(const SyscallChanges& changes) {
+  SyscallPolicy policy = parse_syscall_policy(embedded::job_toml());
+  for (const std::string& name : changes.allow) allow_call(policy, name);
+  for (const std::string& name : changes.deny) deny_call(policy, name);
+  return policy;
+}
+
+nlohmann::ordered_json filter_as_json(const SyscallPolicy& policy, const SyscallFilters& filters) {
+  nlohmann::ordered_json json = {{"sha256", sha256_of(filters.with_cgroup)},
+                                 {"sha256_with_monitor", sha256_of(filters.with_monitor)},
+                                 {"instructions", filters.with_cgroup.size() / sizeof(sock_filter)},
+                                 {"otherwise", policy.otherwise}};
+  for (const auto& [name, rule] : policy.rules) {
+    json[rule.action].push_back(name);
+    if (rule.monitor_action != rule.action) json["with_monitor"][name] = rule.monitor_action;
+    for (const SyscallGuard& guard : rule.guards) {
+      json["guards"].push_back(
+          {{"call", name}, {"action", guard.action}, {"reason", guard.reason}});
+    }
+  }
+  return json;
+}
+
+std::string filter_as_text(const SyscallPolicy& policy, const SyscallFilters& filters) {
+  std::string text = formatted(
+      "# sha256 with a cgroup:    {}\n# sha256 with the monitor: {}\n"
+      "# deny is EPERM. absent is ENOSYS, as is every call that is not listed.\n",
+      sha256_of(filters.with_cgroup), sha256_of(filters.with_monitor));
+  for (const auto& [name, rule] : policy.rules) {
+    text += formatted("{:<24} {}", name, rule.action);
+    if (rule.monitor_action != rule.action) text += "; with the monitor " + rule.monitor_action;
+    if (rule.monitor_action != "allow") text += ": " + rule.reason;
+    for (const SyscallGuard& guard : rule.guards) {
+      text += formatted("; {}: {}", guard.action, guard.reason);
+    }
+    text += '\n';
+  }
+  return text;
+}
+
+}  // namespace
+
+SyscallFilters job_filters(const SyscallChanges& changes) {
+  if (changes.allow.empty() && changes.deny.empty()) {
+    return {std::string(embedded::job_cgroup_bpf()), std::string(embedded::job_monitor_bpf())};
+  }
+  const SyscallPolicy policy = changed_policy(changes);
+  return {compile_policy(policy, MemoryCounter::kCgroup),
+          compile_policy(policy, MemoryCounter::kMonitor)};
+}
+
+void check_syscall_changes(const SyscallChanges& changes) { changed_policy(changes); }
+
+std::string describe_filter(const SyscallChanges& changes, bool json) {
+  const SyscallPolicy policy = changed_policy(changes);
+  const SyscallFilters filters = job_filters(changes);
+  return json ? filter_as_json(policy, filters).dump(2) + "\n" : filter_as_text(policy, filters);
+}
+
+}  // namespace sbx

@@ -1,0 +1,53 @@
+// What the host orders of a guest. It lies in the input volume, which is, in this order:
+//
+//   the inputs' bytes | the bytes of the shared trees' files | the order
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "protocol/codec.hpp"
+#include "protocol/pinned_trees.hpp"
+#include "protocol/plan.hpp"
+#include "protocol/vm/volume.hpp"
+
+namespace sbx::vm {
+
+// What --ro or a bundle adds to the job's root. A bind's files are copied: their paths are what
+// follows the bind's own.
+struct SharedEntry {
+  RootEntry::Kind kind = RootEntry::Kind::kDirectory;
+  std::string path;
+  std::string value;  // empty for a bind: the guest learns no other host path
+  std::vector<VolumeEntry> files;
+};
+
+struct JobOrder {
+  // Without its root, and without what depends on which program COMMAND names.
+  Plan plan;
+  bool command_is_staged = false;
+  std::vector<std::string> variables;  // process.env, as NAME=VALUE
+  std::vector<std::string> programs;   // process.exec
+  std::vector<SharedEntry> shared;
+  BundleMount bundle;             // without its tree, which is the shared entry at its path
+  std::uint64_t output_room = 0;  // for the contents of files
+};
+
+template <typename Codec>
+void members(Codec& codec, SharedEntry& entry) {
+  codec(entry.kind, entry.path, entry.value, entry.files);
+}
+
+template <typename Codec>
+void members(Codec& codec, JobOrder& order) {
+  Plan& plan = order.plan;
+  codec(plan.arguments, plan.environment, plan.proc_view, plan.inputs, plan.input_directories,
+        plan.executable_scratch, plan.execute_anything, plan.filters.with_cgroup, plan.limits,
+        plan.budgets.setup, plan.budgets.stop, plan.budgets.exporting, plan.budgets.deadline,
+        plan.strict, plan.export_rules.allow, plan.export_rules.when,
+        plan.export_rules.max_file_size);
+  codec(order.command_is_staged, order.variables, order.programs, order.shared, order.bundle.path,
+        order.bundle.programs, order.bundle.variable, order.output_room);
+}
+
+}  // namespace sbx::vm

@@ -1,0 +1,92 @@
+#include "sandbox/helper_start.hpp"
+
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+
+#include "base/failure.hpp"
+#include "base/files.hpp"
+#include "base/hooks.hpp"
+#include "base/process/c_strings.hpp"
+#include "base/process/child.hpp"
+#include "sandbox/apparmor.hpp"
+#include "sandbox/filter.hpp"
+#include "sandbox/identity.hpp"
+#include "sandbox/landlock.hpp"
+#include "sandbox/namespaces.hpp"
+#include "sandbox/rlimits.hpp"
+#include "sandbox/root/mounts.hpp"
+
+namespace sbx {
+namespace {
+
+constexpr std::uint64_t kMiB = 1U << 20U;
+
+// 5 CPU-seconds and 64 MiB, and more only where the rules admit more than those would serve.
+void set_exporter_rlimits(const ExportRules& rules) {
+  const std::uint64_t seconds = std::max<std::uint64_t>(5, rules.max_total / (10 * kMiB));
+  // A line's buffer grows by doubling, and one of its cells may be copied.
+  const std::uint64_t memory = 48 * kMiB + 3 * std::min(rules.csv.max_line, rules.max_file_size);
+  cap_resource(RLIMIT_CPU, seconds);
+  cap_resource(RLIMIT_AS, std::max(64 * kMiB, memory));
+  cap_resource(RLIMIT_STACK, 8 * kMiB);
+  cap_resource(RLIMIT_NPROC, 4);
+  cap_resource(RLIMIT_NOFILE, 32);
+  cap_resource(RLIMIT_FSIZE, 0);
+}
+
+void enter_empty_root() {
+  const Fd root = new_filesystem("tmpfs", {{"mode", "555"}}, kReadOnly | MOUNT_ATTR_NOEXEC);
+  park_root(root.get());
+  enter_root(root.get());
+}
+
+void isolate_exporter(const ExporterStart& start) {
+  keep_only({start.orders, start.records, start.log}, {start.executable});
+  check(setsid(), "leave the caller's session");
+  reset_signals();
+  enter_own_namespaces();
+  check(unshare(CLONE_NEWNET | CLONE_NEWCGROUP), "create the exporter's namespaces");
+  const Fd host_proc = open_file(AT_FDCWD, "/proc", O_PATH | O_DIRECTORY);
+
+  Channel(Fd(check(dup(STDIN_FILENO), "copy a descriptor"))).expect(MessageType::kMapped);
+  become(kExporterId);
+  die_with_parent();
+  if (!hooks::weakened("exporter")) enter_empty_root();
+  forbid_core_dumps(host_proc.get());
+  drop_capabilities();
+  // Changing uid made its files in /proc root's, and the AppArmor label is one of them.
+  check(prctl(PR_SET_DUMPABLE, 1), "become dumpable");
+  enter_apparmor(host_proc.get(), "exporter");
+  forbid_new_privileges();
+}
+
+}  // namespace
+
+void exec_exporter(const ExporterStart& start) {
+  try {
+    hooks::reach("exporter.isolate");
+    isolate_exporter(start);
+    const std::vector<std::string> environment = hooks::environment();
+    const std::vector<char*> arguments = c_strings(start.arguments);
+    const std::vector<char*> variables = c_strings(environment);
+    set_exporter_rlimits(start.rules);
+    // A fresh image holds nothing of the launcher's memory.
+    check(syscall(SYS_execveat, start.executable, "", arguments.data(), variables.data(),
+                  AT_EMPTY_PATH),
+          "execute sbx-exec again");
+  } catch (const std::exception& error) {
+    try_write_all(STDERR_FILENO, error.what());
+  }
+  _exit(1);
+}
+
+void confine_exporter_to(int out_directory) {
+  if (hooks::weakened("exporter")) return;
+  check(prctl(PR_SET_DUMPABLE, 0), "become non-dumpable");
+  Landlock rules;
+  if (out_directory >= 0) rules.grant(Landlock::Grant::kRead, out_directory);
+  rules.enforce();
+  load_exporter_filter();
+}
+
+}  // namespace sbx

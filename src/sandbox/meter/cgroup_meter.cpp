@@ -1,0 +1,45 @@
+#include "base/failure.hpp"
+#include "base/files.hpp"
+#include "base/text.hpp"
+#include "sandbox/meter/meter.hpp"
+
+namespace sbx {
+namespace {
+
+class CgroupMeter : public Meter {
+ public:
+  CgroupMeter(Mechanism mechanism, std::vector<Fd> counters)
+      : unified_(mechanism == Mechanism::kCgroup2), counters_(std::move(counters)) {}
+
+  Reading read(std::uint64_t /*in_tmpfs*/) override {
+    const std::uint64_t cpu =
+        unified_ ? 1000 * number(kCpuUsage, "usage_usec ") : number(kCpuUsage);
+    return {.cpu = static_cast<Nanoseconds>(cpu),
+            .memory = number(kMemoryPeak),
+            .tasks = number(kTaskPeak),
+            .out_of_memory = number(kMemoryEvents, "oom_kill ") > 0,
+            .out_of_tasks = number(kTaskEvents, "max ") > 0,
+            .next_in = 50 * kMillisecond};
+  }
+
+  Reading read_last(std::uint64_t in_tmpfs) override { return read(in_tmpfs); }
+
+ private:
+  [[nodiscard]] std::uint64_t number(Counter counter, std::string_view label = "") const {
+    const auto text = try_reread(counters_.at(counter).get());
+    const auto value = text ? labelled_number(*text, label) : std::nullopt;
+    if (!value) fail("cannot read a counter of the job's cgroup");
+    return *value;
+  }
+
+  bool unified_;
+  std::vector<Fd> counters_;
+};
+
+}  // namespace
+
+std::unique_ptr<Meter> cgroup_meter(Mechanism mechanism, std::vector<Fd> counters) {
+  return std::make_unique<CgroupMeter>(mechanism, std::move(counters));
+}
+
+}  // namespace sbx

@@ -1,0 +1,125 @@
+// The probe's operations on sockets, and the two that put it behind one network layer alone.
+#include <ifaddrs.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
+#include <net/if.h>
+#include <sys/prctl.h>
+
+#include <algorithm>
+#include <array>
+
+#include "base/failure.hpp"
+#include "base/files.hpp"
+#include "base/text.hpp"
+#include "policy/seccomp/syscall_filter.hpp"
+#include "selftest/fixture/endpoint.hpp"
+#include "selftest/fixture/interference.hpp"
+#include "selftest/probe/probe.hpp"
+
+namespace sbx::selftest {
+namespace {
+
+struct SocketKind {
+  std::string_view family_name;
+  int family;
+  int type;
+};
+
+constexpr auto kSocketKinds = std::to_array<SocketKind>({
+    {"AF_UNIX", AF_UNIX, SOCK_STREAM},
+    {"AF_INET", AF_INET, SOCK_STREAM},
+    {"AF_INET6", AF_INET6, SOCK_STREAM},
+    {"AF_NETLINK", AF_NETLINK, SOCK_RAW},
+    {"AF_PACKET", AF_PACKET, SOCK_DGRAM},
+    {"AF_VSOCK", AF_VSOCK, SOCK_STREAM},
+});
+
+// FAMILY: the socket is closed again, never connected.
+std::string create_socket(Arguments arguments) {
+  const auto* kind = std::ranges::find(kSocketKinds, arguments[0], &SocketKind::family_name);
+  if (kind == kSocketKinds.end()) fail("no such family: {}", escaped(arguments[0]));
+  return outcome_of(Fd(socket(kind->family, kind->type | SOCK_CLOEXEC, 0)).get());
+}
+
+std::string create_socket_pair(Arguments /*unused*/) {
+  std::array<int, 2> ends{};
+  check(socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()), "create a socket pair");
+  const Fd near(ends[0]);
+  const Fd far(ends[1]);
+  return outcome_of(write(near.get(), "x", 1));
+}
+
+Fd connected_socket(const std::string& text, int type) {
+  const Endpoint endpoint(text);
+  Fd client = endpoint.open_socket(type);
+  check(connect(client.get(), endpoint.address(), endpoint.length()), "connect");
+  return client;
+}
+
+std::string connect_to(Arguments arguments) {
+  connected_socket(arguments[0], SOCK_STREAM);
+  return "ok";
+}
+
+// ENDPOINT NAME
+std::string resolve(Arguments arguments) {
+  const Fd client = connected_socket(arguments[0], SOCK_DGRAM);
+  write_all(client.get(), dns_query(arguments[1]), "the mock resolver");
+  if (!wait_readable(client.get(), now() + 30 * kSecond)) return "unanswered";
+  std::string reply(512, '\0');
+  reply.resize(check(read(client.get(), reply.data(), reply.size()), "read a reply"));
+  return dns_reply_has_answer(reply) ? "ok" : "no-such-name";
+}
+
+std::string listen_on(Arguments arguments) {
+  const Endpoint endpoint(arguments[0]);
+  const Fd server = endpoint.open_socket(SOCK_STREAM);
+  check(bind(server.get(), endpoint.address(), endpoint.length()), "bind");
+  return outcome_of(listen(server.get(), 1));
+}
+
+std::string interfaces_up(Arguments /*unused*/) {
+  ifaddrs* first = nullptr;
+  check(getifaddrs(&first), "list interfaces");
+  bool any = false;
+  for (const ifaddrs* each = first; each != nullptr; each = each->ifa_next) {
+    any = any || (each->ifa_flags & IFF_UP) != 0;
+  }
+  freeifaddrs(first);
+  return any ? "some" : "none";
+}
+
+// OPERATION...: under the job's compiled filter, and nothing else of the sandbox. No launcher
+// listens for its denials, so they show as ENOSYS.
+std::string filter_alone(Arguments arguments) {
+  return perform_apart(arguments, [] {
+    std::string code = job_filters({}).with_cgroup;
+    const sock_fprog program{.len = static_cast<unsigned short>(code.size() / sizeof(sock_filter)),
+                             .filter = reinterpret_cast<sock_filter*>(code.data())};
+    check(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0), "set no_new_privs");
+    check(prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program), "load the job's filter");
+  });
+}
+
+// PID OPERATION...: in that running job's own network namespace, and nothing else of the sandbox.
+std::string namespace_alone(Arguments arguments) {
+  const auto job = static_cast<pid_t>(amount(arguments[0]));
+  return perform_apart(arguments.subspan(1), [job] { enter_namespace_of(job, "net"); });
+}
+
+constexpr auto kNetworkOperations = std::to_array<Operation>({
+    {"connect", 1, connect_to},
+    {"filter-alone", 1, filter_alone},
+    {"interfaces-up", 0, interfaces_up},
+    {"listen", 1, listen_on},
+    {"namespace-alone", 2, namespace_alone},
+    {"resolve", 2, resolve},
+    {"socket", 1, create_socket},
+    {"socketpair", 0, create_socket_pair},
+});
+
+}  // namespace
+
+std::span<const Operation> network_operations() { return kNetworkOperations; }
+
+}  // namespace sbx::selftest

@@ -1,9 +1,0 @@
-// What sbx-exec does as PID 1 of a guest: it runs one job in the sandbox that it would on a host.
-#pragma once
-
-namespace sbx::vm {
-
-// Ends only when the host ends the machine. `warm` is for a guest that will be a snapshot.
-[[noreturn]] void run_guest_init(bool warm);
-
-}  // namespace sbx::vm
