@@ -3,6 +3,7 @@
 #include <dirent.h>
 #include <linux/openat2.h>
 #include <poll.h>
+#include <sys/mman.h>
 #include <sys/sendfile.h>
 #include <sys/syscall.h>
 
@@ -187,6 +188,10 @@ Pipe make_pipe() {
   std::array<int, 2> ends{};
   check(pipe2(ends.data(), O_CLOEXEC), "create a pipe");
   return {Fd(ends[0]), Fd(ends[1])};
+}
+
+Fd make_memory_file(const char* label) {
+  return Fd(check(memfd_create(label, MFD_CLOEXEC), "create a file in memory"));
 }
 
 bool wait_readable(int descriptor, Nanoseconds deadline) {

@@ -71,6 +71,8 @@ struct Pipe {
   Fd write_end;
 };
 Pipe make_pipe();
+// A nameless file in memory. `label` shows in /proc.
+Fd make_memory_file(const char* label);
 
 // False if `deadline`, on the clock of now(), came first.
 bool wait_readable(int descriptor, Nanoseconds deadline);

@@ -8,7 +8,7 @@
 #include "base/options.hpp"
 #include "base/text.hpp"
 #include "cli/commands.hpp"
-#include "selftest/child.hpp"
+#include "selftest/processes.hpp"
 #include "selftest/results.hpp"
 
 namespace sbx {

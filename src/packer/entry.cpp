@@ -1,12 +1,9 @@
 #include "packer/entry.hpp"
 
-#include <spawn.h>
-#include <sys/wait.h>
-
 #include "base/failure.hpp"
 #include "base/files.hpp"
 #include "base/options.hpp"
-#include "base/process/c_strings.hpp"
+#include "base/process/child.hpp"
 #include "base/text.hpp"
 #include "base/units.hpp"
 #include "protocol/tree_pack.hpp"
@@ -21,16 +18,6 @@ void set_up_project() {
   for (const auto& [name, type] : try_list_directory(project.get())) {
     check(symlink(("/in/project/" + name).c_str(), name.c_str()), "link {}", name);
   }
-}
-
-bool installer_succeeds(const std::vector<std::string>& command) {
-  pid_t child = 0;
-  const int error =
-      posix_spawn(&child, command[0].c_str(), nullptr, nullptr, c_strings(command).data(), environ);
-  if (error != 0) fail_step("start " + escaped(command[0]), error);
-  int status = 0;
-  check(waitpid(child, &status, 0), "wait for {}", escaped(command[0]));
-  return status == 0;
 }
 
 void mention_left_out(std::vector<std::string> paths) {
@@ -60,7 +47,8 @@ int packer_main(const std::vector<std::string>& arguments) {
     set_up_project();
     // npm prints a summary there, whatever its log level.
     check(dup2(open_file(AT_FDCWD, "/dev/null", O_WRONLY).get(), STDOUT_FILENO), "close stdout");
-    if (!installer_succeeds({words.begin() + 1, words.end()})) return 1;
+    TiedChild installer(ChildProgram{.command = {words.begin() + 1, words.end()}});
+    if (installer.wait() != 0) return 1;
   }
   const Fd tree = open_file(AT_FDCWD, words[0], O_RDONLY | O_DIRECTORY | O_NOFOLLOW);
   mention_left_out(pack_tree(tree.get(), rules, [&](std::string_view bytes) {

@@ -1,9 +1,9 @@
 selftest_deps = [launcher_dep, toml_dep, json_dep]
 selftest_lib = static_library('selftest',
-  'child.cpp',
   'document.cpp',
   'drills.cpp',
   'ledger.cpp',
+  'processes.cpp',
   'results.cpp',
   'runner.cpp',
   'step.cpp',

@@ -1,6 +1,5 @@
 #include "selftest/runner.hpp"
 
-#include <sys/mman.h>
 #include <sys/prctl.h>
 
 #include <algorithm>
@@ -10,8 +9,8 @@
 #include "base/failure.hpp"
 #include "base/files.hpp"
 #include "base/text.hpp"
-#include "selftest/child.hpp"
 #include "selftest/fixture/fixture.hpp"
+#include "selftest/processes.hpp"
 
 namespace sbx::selftest {
 namespace {
@@ -42,19 +41,19 @@ Verdict conduct(Session& session, const Check& entry, const Values& values) {
 
 Verdict run_once(Session& session, const Check& entry, Values values) {
   values["dir"] = session.workspace.new_directory();
-  const Fd answer(check(memfd_create("verdict", MFD_CLOEXEC), "create a file in memory"));
-  Child child([&] {
+  const Fd answer = make_memory_file("verdict");
+  TiedChild child([&] {
     const Verdict verdict = conduct(session, entry, values);
     const auto status = static_cast<char>(verdict.status);
     write_all(answer.get(), formatted("{}{}\n{}", status, verdict.cause, verdict.evidence),
               "the verdict");
   });
-  while (!child.ended(100 * kMillisecond)) {
+  while (!child.reap(now() + 100 * kMillisecond)) {
     if (interruption() != 0) child.send(SIGTERM);
   }
   const std::string text = try_reread(answer.get()).value_or("");
-  if (child.ending() != "0" || text.empty()) {
-    const std::string cause = formatted("the check itself ended with {}", child.ending());
+  if (child.wait() != 0 || text.empty()) {
+    const std::string cause = formatted("the check itself ended with {}", ending_of(child));
     return {Status::kSetupFailure, cause, cause};
   }
   const std::size_t line_end = text.find('\n', 1);

@@ -1,6 +1,7 @@
 #include "base/process/child.hpp"
 
 #include <sched.h>
+#include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
@@ -12,8 +13,36 @@
 #include "base/files.hpp"
 #include "base/process/c_strings.hpp"
 #include "base/process/identity.hpp"
+#include "base/text.hpp"
 
 namespace sbx {
+namespace {
+
+// The parent holds both ends of a pipe. When it closes either one, or dies, the kernel signals the
+// owner of the other: this child, with SIGKILL. PR_SET_PDEATHSIG would not do, because AppArmor
+// clears it when exec attaches a profile, as it does for sbx-exec.
+bool tie_to_lifeline(const Fd& end) {
+  return fcntl(end.get(), F_SETOWN, getpid()) == 0 && fcntl(end.get(), F_SETSIG, SIGKILL) == 0 &&
+         fcntl(end.get(), F_SETFL, O_ASYNC) == 0;
+}
+
+// Runs in the parent's memory, so it makes system calls and nothing else.
+[[noreturn]] void become_program(const ChildProgram& program, char* const* arguments,
+                                 const Pipe& lifeline, volatile int& error_number) {
+  const auto [input, output, errors] = program.streams;
+  sigset_t none;
+  sigemptyset(&none);
+  if (tie_to_lifeline(lifeline.read_end) && tie_to_lifeline(lifeline.write_end) && setsid() >= 0 &&
+      dup2(input, STDIN_FILENO) >= 0 && dup2(output, STDOUT_FILENO) >= 0 &&
+      dup2(errors, STDERR_FILENO) >= 0 && sigprocmask(SIG_SETMASK, &none, nullptr) == 0 &&
+      (program.passed < 0 || fcntl(program.passed, F_SETFD, 0) == 0)) {
+    execv(arguments[0], arguments);
+  }
+  error_number = errno;
+  _exit(127);
+}
+
+}  // namespace
 
 Child::Child(int namespaces, const std::function<void()>& body) {
   int pidfd = -1;
@@ -31,10 +60,21 @@ Child::Child(int namespaces, const std::function<void()>& body) {
   pidfd_ = Fd(pidfd);
 }
 
+void Child::adopt(pid_t pid) {
+  pid_ = pid;
+  pidfd_ = Fd(syscall(SYS_pidfd_open, pid, 0));
+  if (pidfd_) return;
+  const int error_number = errno;
+  kill(pid, SIGKILL);
+  waitpid(pid, nullptr, 0);
+  fail_step("keep hold of a process", error_number);
+}
+
 std::optional<int> Child::reap(Nanoseconds deadline) {
   if (status_ || !wait_readable(pidfd(), deadline)) return status_;
   siginfo_t ended{};
   check(waitid(P_PID, pid_, &ended, WEXITED | __WALL), "reap a child");
+  if (ended.si_code != CLD_EXITED) fatal_signal_ = ended.si_status;
   status_ = ended.si_status + (ended.si_code == CLD_EXITED ? 0 : 128);
   return status_;
 }
@@ -47,6 +87,47 @@ bool Child::kill_and_reap(Nanoseconds budget) {
   }
   return status_.has_value();
 }
+
+// As posix_spawn does it, which has no step for the lifeline. No page table is copied, and unlike
+// a clone that shares memory, the sanitizers understand it.
+TiedChild::TiedChild(const ChildProgram& program)
+    : parting_signal_(SIGKILL), lifeline_(make_pipe()) {
+  const std::vector<char*> arguments = c_strings(program.command);
+  volatile int error_number = 0;
+  const pid_t pid = vfork();
+  // NOLINTNEXTLINE(clang-analyzer-unix.Vfork): see there
+  if (pid == 0) become_program(program, arguments.data(), lifeline_, error_number);
+  adopt(check(pid, "create a process"));
+  if (error_number == 0) return;
+  wait();
+  fail_step("start " + escaped(program.command.front()), error_number);
+}
+
+TiedChild::TiedChild(const std::function<void()>& body) : parting_signal_(SIGTERM) {
+  const pid_t pid = check(fork(), "create a process");
+  if (pid == 0) {
+    prctl(PR_SET_PDEATHSIG, SIGTERM);
+    try {
+      body();
+      _exit(0);
+    } catch (const std::exception& error) {
+      try_write_all(STDERR_FILENO, formatted("sbx-exec: {}\n", error.what()));
+      _exit(1);
+    }
+  }
+  adopt(pid);
+}
+
+TiedChild::~TiedChild() {
+  constexpr Nanoseconds kPatience = 60 * kSecond;
+  send(parting_signal_);
+  try {
+    if (!reap(now() + kPatience)) kill_and_reap(kPatience);
+  } catch (const Failure&) {  // NOLINT(bugprone-empty-catch): it was reaped elsewhere
+  }
+}
+
+void TiedChild::send(int signal) const { send_signal(pidfd(), signal); }
 
 void reset_signals() {
   // Raw, because the C library refuses its own two signals. All zeroes is SIG_DFL everywhere.

@@ -41,9 +41,11 @@ Attempt::Attempt(const Services& services, const Assignment& assignment)
   for (const StoredFile& input : assignment.inputs) {
     order.inputs.push_back(stage(input, input.facts.name));
   }
-  launcher_ = std::make_unique<Child>(services.tool.command_line(order),
-                                      workspace.create_locked_output(id).get(),
-                                      workspace.create_file(id, "stderr").get());
+  const Fd input = open_file(AT_FDCWD, "/dev/null", O_RDONLY);
+  const Fd output = workspace.create_locked_output(id);
+  const Fd errors = workspace.create_file(id, "stderr");
+  launcher_.emplace(ChildProgram{.command = services.tool.command_line(order),
+                                 .streams = {input.get(), output.get(), errors.get()}});
 }
 
 bool Attempt::overdue() const { return age() > profile_->facts.deadline + kLauncherGrace; }

@@ -1,11 +1,10 @@
 // One run of sbx-exec for one lease: its files go in, and its result comes out.
 #pragma once
 
-#include <memory>
 #include <optional>
 
 #include "base/clock.hpp"
-#include "serve/runner/child.hpp"
+#include "base/process/child.hpp"
 #include "serve/services.hpp"
 
 namespace sbx::serve {
@@ -17,7 +16,7 @@ class Attempt {
 
   [[nodiscard]] const Lease& lease() const { return lease_; }
   // Readable once the launcher has ended.
-  [[nodiscard]] int descriptor() const { return launcher_->descriptor(); }
+  [[nodiscard]] int descriptor() const { return launcher_->pidfd(); }
   [[nodiscard]] Milliseconds age() const { return (now() - started_) / kMillisecond; }
   // sbx-exec enforces the deadline. This is for a launcher that is stuck or suspended.
   [[nodiscard]] bool overdue() const;
@@ -38,7 +37,7 @@ class Attempt {
   std::string pinned_executable_;
   Nanoseconds started_ = now();
   bool cancelled_ = false;
-  std::unique_ptr<Child> launcher_;
+  std::optional<TiedChild> launcher_;
 };
 
 }  // namespace sbx::serve

@@ -1,13 +1,12 @@
 #include "serve/runner/sandbox_tool.hpp"
 
-#include <sys/mman.h>
-
 #include <algorithm>
 #include <cstdlib>
 
 #include "base/failure.hpp"
+#include "base/files.hpp"
+#include "base/process/child.hpp"
 #include "base/text.hpp"
-#include "serve/runner/child.hpp"
 
 namespace sbx::serve {
 namespace {
@@ -36,8 +35,6 @@ void add_options(std::vector<std::string>& line, const std::string& option,
 std::string toml_list(const std::vector<std::string>& paths) {
   return paths.empty() ? "[]" : formatted("[\"{}\"]", join(paths, "\",\""));
 }
-
-Fd memory_file() { return Fd(check(memfd_create("output", MFD_CLOEXEC), "create a memory file")); }
 
 }  // namespace
 
@@ -68,10 +65,11 @@ std::vector<std::string> SandboxTool::command_line(const RunOrder& order) const 
 
 SandboxTool::Finished SandboxTool::run_to_end(const std::vector<std::string>& command_line) {
   constexpr std::size_t kMostOutput = 64 * kMebibyte;
-  const Fd output = memory_file();
-  const Fd errors = memory_file();
-  Child child(command_line, output.get(), errors.get());
-  if (!wait_readable(child.descriptor(), now() + kCommandTime)) {
+  const Fd input = open_file(AT_FDCWD, "/dev/null", O_RDONLY);
+  const Fd output = make_memory_file("output");
+  const Fd errors = make_memory_file("errors");
+  TiedChild child(ChildProgram{command_line, {input.get(), output.get(), errors.get()}});
+  if (!child.reap(now() + kCommandTime)) {
     fail("`sbx-exec {}` did not end within {} s", command_line.at(1), kCommandTime / kSecond);
   }
   return {.code = child.wait(),
