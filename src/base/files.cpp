@@ -38,6 +38,43 @@ std::optional<std::string> read_to_end(std::size_t limit, Read read_at) {
   return content;
 }
 
+bool remove_entry(int parent, const std::string& name) {
+  return unlinkat(parent, name.c_str(), 0) == 0 || errno == ENOENT ||
+         unlinkat(parent, name.c_str(), AT_REMOVEDIR) == 0;
+}
+
+// Its mode may forbid opening it, and a descriptor that needs no permission takes no fchmod.
+Fd open_for_removal(int parent, const std::string& name) {
+  const Fd place = open_resolving(parent, name, O_PATH | O_DIRECTORY, 0,
+                                  RESOLVE_NO_SYMLINKS | RESOLVE_BENEATH | RESOLVE_NO_XDEV);
+  if (!place) return {};
+  chmod(formatted("/proc/self/fd/{}", place.get()).c_str(), 0700);
+  return try_open(place.get(), ".", O_RDONLY | O_DIRECTORY);
+}
+
+// Holds one directory open at a time, and so climbs back through "..".
+void remove_contents(Fd directory) {
+  struct Level {
+    FileStatus status;
+    std::vector<DirectoryEntry> left;  // the last one is being removed
+  };
+  std::vector<Level> levels{{status_of(directory.get()), try_list_directory(directory.get())}};
+  while (!levels.front().left.empty()) {
+    if (levels.back().left.empty()) {
+      levels.pop_back();
+      directory = try_open(directory.get(), "..", O_RDONLY | O_DIRECTORY);
+      // Had it been moved meanwhile, this would be a directory outside the tree.
+      if (!directory || !is_same_file(status_of(directory.get()), levels.back().status)) return;
+    } else if (Fd inner = open_for_removal(directory.get(), levels.back().left.back().name)) {
+      directory = std::move(inner);
+      levels.push_back({status_of(directory.get()), try_list_directory(directory.get())});
+      continue;
+    }
+    remove_entry(directory.get(), levels.back().left.back().name);
+    levels.back().left.pop_back();
+  }
+}
+
 }  // namespace
 
 Fd try_open(int directory, const std::string& path, int flags, mode_t mode) {
@@ -156,6 +193,11 @@ void make_directories(int directory, const std::string& path, mode_t mode) {
     if (mkdirat(directory, path.c_str(), mode) == 0 || errno == EEXIST) return;
   }
   check(-1, "create the directory {}", path);
+}
+
+bool remove_tree(int parent, const std::string& name) {
+  if (Fd directory = open_for_removal(parent, name)) remove_contents(std::move(directory));
+  return remove_entry(parent, name);
 }
 
 std::vector<DirectoryEntry> list_directory(int directory, std::size_t enough) {

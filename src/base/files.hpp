@@ -57,6 +57,10 @@ void copy_range(int source, std::uint64_t offset, std::uint64_t length, int dest
 // As `mkdir -p`.
 void make_directories(int directory, const std::string& path, mode_t mode);
 
+// As `rm -rf`, at any depth and whatever the modes. Follows no link and enters no mount. What
+// cannot be removed stays; the result says whether `name` is gone.
+bool remove_tree(int parent, const std::string& name);
+
 struct DirectoryEntry {
   std::string name;
   unsigned char type;  // DT_*, possibly DT_UNKNOWN

@@ -4,29 +4,16 @@
 
 #include "base/failure.hpp"
 #include "base/files.hpp"
+#include "base/options.hpp"
+#include "base/paths.hpp"
 #include "base/text.hpp"
 
 namespace sbx::selftest {
 namespace {
 
-// Follows no link. Jobs put nothing here but what the export gate delivered.
-void remove_workspace_entry(int parent, const std::string& name) {
-  if (unlinkat(parent, name.c_str(), 0) == 0 || errno != EISDIR) return;
-  if (const Fd directory = try_open(parent, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW)) {
-    fchmod(directory.get(), 0700);  // a bundle is stored read-only
-    for (const DirectoryEntry& entry : list_directory(directory.get())) {
-      remove_workspace_entry(directory.get(), entry.name);
-    }
-  }
-  unlinkat(parent, name.c_str(), AT_REMOVEDIR);
-}
-
-void remove_workspace(const std::string& path) noexcept {
-  try {
-    remove_workspace_entry(AT_FDCWD, path);
-  } catch (const std::exception& error) {
-    try_write_all(STDERR_FILENO, formatted("sbx-exec: {} is left: {}\n", path, error.what()));
-  }
+void remove_or_mention(const std::string& path) {
+  const Fd parent = try_open(AT_FDCWD, std::string(parent_of(path)), O_PATH | O_DIRECTORY);
+  if (!remove_tree(parent.get(), std::string(base_name(path)))) tell(escaped(path) + " is left");
 }
 
 void copy_own_binary(const std::string& destination) {
@@ -38,8 +25,8 @@ void copy_own_binary(const std::string& destination) {
 }  // namespace
 
 Workspace::Workspace() {
-  const char* chosen = std::getenv("TMPDIR");
-  const std::string parent = chosen != nullptr && *chosen != '\0' ? chosen : "/tmp";
+  const std::string chosen = caller_variable("TMPDIR");
+  const std::string parent = chosen.empty() ? "/tmp" : chosen;
   path_ = try_real_path(parent).value_or(parent) + "/sbx-selftest-XXXXXX";
   if (mkdtemp(path_.data()) == nullptr) {
     fail("cannot create a directory in {}: {}; set TMPDIR to one that you can write",
@@ -48,12 +35,12 @@ Workspace::Workspace() {
   try {
     copy_own_binary(path_ + "/probe");
   } catch (const Failure&) {
-    remove_workspace(path_);
+    remove_or_mention(path_);
     throw;
   }
 }
 
-Workspace::~Workspace() { remove_workspace(path_); }
+Workspace::~Workspace() { remove_or_mention(path_); }
 
 std::string Workspace::new_directory() {
   // Named after the process too, because a check may rehearse another one.

@@ -25,17 +25,6 @@ void replace_file(int directory, const std::string& name, std::string_view conte
   check(fsync(directory), "write {}", name);
 }
 
-bool remove_tree(int parent, const std::string& name) {
-  if (unlinkat(parent, name.c_str(), 0) == 0 || errno == ENOENT) return true;
-  if (const Fd directory = try_open_beneath(parent, name, O_RDONLY | O_DIRECTORY)) {
-    fchmod(directory.get(), 0700);
-    for (const DirectoryEntry& entry : try_list_directory(directory.get())) {
-      remove_tree(directory.get(), entry.name);
-    }
-  }
-  return unlinkat(parent, name.c_str(), AT_REMOVEDIR) == 0;
-}
-
 Fd try_lock_directory(int parent, const std::string& name) {
   Fd directory = try_open_beneath(parent, name, O_RDONLY | O_DIRECTORY);
   if (directory && flock(directory.get(), LOCK_EX | LOCK_NB) < 0) directory.reset();

@@ -15,9 +15,6 @@ Fd open_store_directory(int parent, const std::string& name);
 // names that start with a dot.
 void replace_file(int directory, const std::string& name, std::string_view content);
 
-// Follows no link. What cannot be removed stays; the result says whether `name` is gone.
-bool remove_tree(int parent, const std::string& name);
-
 // Locks a directory until the descriptor is closed, or its holder dies. Empty if another holds it.
 Fd try_lock_directory(int parent, const std::string& name);
 

@@ -12,7 +12,7 @@ unit_main = declare_dependency(
 unit_suites = {}
 
 unit_suites += {'base': [[base_dep, dependency('threads')], files('base/child_test.cpp',
-  'base/glob_test.cpp', 'base/text_test.cpp', 'base/units_test.cpp')]}
+  'base/glob_test.cpp', 'base/removal_test.cpp', 'base/text_test.cpp', 'base/units_test.cpp')]}
 unit_suites += {'policy': [policy_dep, files('policy/guards_test.cpp', 'policy/profile_test.cpp')]}
 
 # The export gate from end to end, and so both of its sides.

@@ -1,6 +1,5 @@
 #include "serve/runner/workspace.hpp"
 
-#include <dirent.h>
 #include <sys/file.h>
 
 #include <algorithm>
@@ -14,17 +13,6 @@ namespace sbx::serve {
 namespace {
 
 constexpr Bytes kLongestOwnLines = 64 * kKibibyte;
-
-void remove_entry(int parent, const DirectoryEntry& entry) {
-  if (entry.type != DT_DIR && unlinkat(parent, entry.name.c_str(), 0) == 0) return;
-  const Fd directory = try_open_beneath(parent, entry.name, O_RDONLY | O_DIRECTORY);
-  if (!directory && errno == ENOENT) return;
-  check(directory.get(), "remove {}", escaped(entry.name));
-  for (const DirectoryEntry& inner : list_directory(directory.get())) {
-    remove_entry(directory.get(), inner);
-  }
-  check(unlinkat(parent, entry.name.c_str(), AT_REMOVEDIR), "remove {}", escaped(entry.name));
-}
 
 // --state may name a directory that already had a work/ of its own.
 bool is_made_by_server(std::string_view name) {
@@ -96,7 +84,7 @@ Fd Workspace::try_open_file(const std::string& attempt, std::string_view name) c
 }
 
 void Workspace::remove(const std::string& attempt) const {
-  remove_entry(directory_.get(), {attempt, DT_UNKNOWN});
+  if (!remove_tree(directory_.get(), attempt)) check(-1, "remove {}/{}", path_, attempt);
 }
 
 Fd Workspace::create_locked_output(const std::string& attempt) const {

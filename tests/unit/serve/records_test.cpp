@@ -5,8 +5,8 @@
 using namespace sbx::serve;
 
 TEST_CASE("migrations run once, in order, and wholly or not at all") {
-  const TemporaryStateDirectory directory;
-  const std::string path = directory.path + "/db";
+  const ScratchTree directory;
+  const std::string path = directory.path("db");
   const auto open_with = [&](const std::vector<std::string_view>& steps) {
     return Database(path, wall_clock, steps).read([](Connection& sql) {
       return sql.find_number("SELECT sum(n) FROM t").value_or(0);

@@ -6,6 +6,7 @@
 #include <cstdlib>
 
 #include "../catch.hpp"
+#include "../scratch_tree.hpp"
 #include "base/files.hpp"
 #include "base/text.hpp"
 #include "serve/db/records.hpp"
@@ -15,12 +16,6 @@
 #include "serve/runner/workspace.hpp"
 
 namespace sbx::serve {
-
-struct TemporaryStateDirectory {
-  TemporaryStateDirectory() { REQUIRE(mkdtemp(path.data()) != nullptr); }
-  ~TemporaryStateDirectory() { Workspace("/tmp").remove(std::string(base_name(path))); }
-  std::string path = "/tmp/sbx-serve-test-XXXXXX";
-};
 
 // The status of the Problem that `action` throws, or 0 if it throws none.
 template <typename Action>
@@ -79,10 +74,10 @@ struct Store {
     return actions;
   }
 
-  TemporaryStateDirectory directory;
+  ScratchTree directory;
   Milliseconds time = 1000 * kDay;
   Milliseconds uptime = 0;
-  Database database{directory.path + "/serve.db", [this] { return time; }};
+  Database database{directory.path("serve.db"), [this] { return time; }};
   Records records{database};
   Tenants tenants{database};
   std::unique_ptr<Queue> queue;
