@@ -25,6 +25,8 @@ the backend and the limits: a request can set none of them.
 
 # OPTIONS
 
+An option may be shortened to any prefix that is unambiguous.
+
 *--state* _DIR_
 	Holds tenants, jobs and results. It is created if missing, and must belong
 	to the caller. Jobs must not see it: _/usr_ and *filesystem.read_only* are

@@ -10,8 +10,8 @@
 namespace sbx {
 namespace {
 
-[[noreturn]] void refuse_unknown_option(std::string_view typed,
-                                        const std::vector<Option>& options) {
+[[noreturn]] void refuse_unknown_option(std::string_view typed, const std::vector<Option>& options,
+                                        const OptionDialect& dialect) {
   // Compared without the dashes, which would make any two short names look alike.
   const std::string_view word = typed.substr(std::min(typed.find_first_not_of('-'), typed.size()));
   std::vector<std::string> words;
@@ -22,21 +22,36 @@ namespace {
   }
   if (!meant && word.size() > 1) meant = nearest(word, words);
   if (meant) fail("unknown option {}; did you mean --{}?", escaped(typed), *meant);
-  fail("unknown option {}; see sbx-exec --help", escaped(typed));
+  fail("unknown option {}; see {} --help", escaped(typed), dialect.program);
+}
+
+const Option& long_option(std::string_view name, const std::vector<Option>& options,
+                          const OptionDialect& dialect) {
+  const auto exact = std::ranges::find(options, name, &Option::name);
+  if (exact != options.end()) return *exact;
+  const auto abbreviated = [&](const Option& option) { return option.name.starts_with(name); };
+  if (!dialect.as_getopt || std::ranges::count_if(options, abbreviated) != 1) {
+    refuse_unknown_option(name, options, dialect);
+  }
+  return *std::ranges::find_if(options, abbreviated);
 }
 
 // `attached` is the value in the option's own argument, as in --out=DIR or -oDIR.
 void apply_option(const Option& option, std::optional<std::string> attached,
-                  const std::vector<std::string>& arguments, std::size_t& at) {
+                  const std::vector<std::string>& arguments, std::size_t& at,
+                  const OptionDialect& dialect) {
   if (const auto* flag = std::get_if<bool*>(&option.target)) {
     if (attached) fail("{} takes no value", option.name);
     **flag = true;
     return;
   }
-  if (!attached && at < arguments.size() && !arguments[at].starts_with("--")) {
+  if (!attached && at < arguments.size() &&
+      (dialect.as_getopt || !arguments[at].starts_with("--"))) {
     attached = arguments[at++];
   }
-  if (!attached || attached->empty()) fail("{} needs a value; see sbx-exec --help", option.name);
+  if (!attached || (attached->empty() && !dialect.as_getopt)) {
+    fail("{} needs a value; see {} --help", option.name, dialect.program);
+  }
   if (const auto* single = std::get_if<std::string*>(&option.target)) {
     **single = *attached;
   } else {
@@ -51,36 +66,37 @@ bool looks_like_option(std::string_view argument) {
 }
 
 void take_option(const std::vector<std::string>& arguments, std::size_t& at,
-                 const std::vector<Option>& options) {
+                 const std::vector<Option>& options, const OptionDialect& dialect) {
   const std::string& typed = arguments[at++];
   const std::size_t equals = typed.find('=');
   const std::string name = typed.substr(0, equals);
   if (typed.starts_with("--")) {
-    const auto option = std::ranges::find(options, name, &Option::name);
-    if (option == options.end()) refuse_unknown_option(name, options);
     const bool has_value = equals != std::string::npos;
-    apply_option(*option, has_value ? std::optional(typed.substr(equals + 1)) : std::nullopt,
-                 arguments, at);
+    apply_option(long_option(name, options, dialect),
+                 has_value ? std::optional(typed.substr(equals + 1)) : std::nullopt, arguments, at,
+                 dialect);
     return;
   }
   // -out is a slip for --out, not -o with the value "ut".
   if (std::ranges::count(options, "-" + name, &Option::name) > 0) {
-    refuse_unknown_option(name, options);
+    refuse_unknown_option(name, options, dialect);
   }
   for (std::size_t letter = 1; letter < typed.size(); ++letter) {
     const auto option = std::ranges::find(options, typed[letter], &Option::letter);
-    if (option == options.end()) refuse_unknown_option(name, options);
+    if (option == options.end()) refuse_unknown_option(name, options, dialect);
     if (!std::holds_alternative<bool*>(option->target) && letter + 1 < typed.size()) {
-      apply_option(*option, typed.substr(letter + (equals == letter + 1 ? 2 : 1)), arguments, at);
+      apply_option(*option, typed.substr(letter + (equals == letter + 1 ? 2 : 1)), arguments, at,
+                   dialect);
       return;
     }
-    apply_option(*option, std::nullopt, arguments, at);
+    apply_option(*option, std::nullopt, arguments, at, dialect);
   }
 }
 
 std::vector<std::string> parse_options(const std::vector<std::string>& arguments,
                                        const std::vector<Option>& options, std::string_view usage,
-                                       std::size_t least, std::size_t most) {
+                                       std::size_t least, std::size_t most,
+                                       const OptionDialect& dialect) {
   std::vector<std::string> operands;
   bool options_ended = false;
   for (std::size_t at = 0; at < arguments.size();) {
@@ -90,13 +106,13 @@ std::vector<std::string> parse_options(const std::vector<std::string>& arguments
       options_ended = true;
       ++at;
     } else {
-      take_option(arguments, at, options);
+      take_option(arguments, at, options, dialect);
     }
   }
   if (operands.size() > most) {
-    fail("unexpected '{}'; usage: sbx-exec {}", escaped(operands[most]), usage);
+    fail("unexpected '{}'; usage: {} {}", escaped(operands[most]), dialect.program, usage);
   }
-  if (operands.size() < least) fail("usage: sbx-exec {}", usage);
+  if (operands.size() < least) fail("usage: {} {}", dialect.program, usage);
   return operands;
 }
 

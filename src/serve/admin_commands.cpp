@@ -2,7 +2,7 @@
 #include <algorithm>
 
 #include "base/failure.hpp"
-#include "base/files.hpp"
+#include "base/options.hpp"
 #include "base/text.hpp"
 #include "serve/api/documents.hpp"
 #include "serve/commands.hpp"
@@ -11,8 +11,6 @@
 
 namespace sbx::serve {
 namespace {
-
-void print_out(std::string_view text) { write_all(STDOUT_FILENO, text, "to standard output"); }
 
 Tenant with_grants(Tenant tenant, const Options& options) {
   if (!options.profiles.empty()) tenant.profiles.clear();
@@ -38,15 +36,15 @@ std::string tenant_table(const std::vector<Tenant>& tenants) {
 void check_tenant_usage(const Options& options, const std::string& verb) {
   const std::vector<std::string>& words = options.words;
   const bool grants = verb == "add" || verb == "set";
-  if (verb == "list" && words.size() == 2) return options.allow_only({"json"});
+  if (verb == "list" && words.size() == 2) return options.allow_only({"--json"});
   if (words.size() != 3 || !(grants || verb == "rotate" || verb == "revoke")) {
     fail(
         "usage: sbx-serve tenant add|set|rotate|revoke NAME, or tenant list; each with --state "
         "DIR");
   }
   require_identifier(words[2], "tenant");
-  options.allow_only(grants ? std::vector<std::string>{"profile", "quota"}
-                            : std::vector<std::string>());
+  options.allow_only(grants ? std::vector<std::string_view>{"--profile", "--quota"}
+                            : std::vector<std::string_view>());
 }
 
 }  // namespace
@@ -60,30 +58,28 @@ void tenant_command(const Options& options) {
   Tenants tenants(database);
   const std::string& name = options.words.back();
   if (verb == "add") {
-    print_out(tenants.add(with_grants({.name = name}, options)) + "\n");
+    print(tenants.add(with_grants({.name = name}, options)) + "\n");
   } else if (verb == "set") {
     tenants.update(with_grants(tenants.named(name), options));
   } else if (verb == "rotate") {
-    print_out(tenants.rotate(name) + "\n");
+    print(tenants.rotate(name) + "\n");
   } else if (verb == "revoke") {
     tenants.revoke(name);
   } else {
-    print_out(options.has("json") ? tenant_list_document(tenants.all())
-                                  : tenant_table(tenants.all()));
+    print(options.json ? tenant_list_document(tenants.all()) : tenant_table(tenants.all()));
   }
 }
 
 void audit_command(const Options& options) {
   if (options.words.size() > 1) fail("usage: sbx-serve audit --state DIR [--json]");
-  options.allow_only({"json"});
+  options.allow_only({"--json"});
   const StateDirectory state(options.state, StateDirectory::IfMissing::kFail);
   Database database(state.database());
-  const bool json = options.has("json");
   Records(database).for_each_audit_record([&](const AuditRecord& record) {
-    print_out(json ? audit_document(record)
-                   : formatted("{} {} {} {} {} {}\n", timestamp(record.time), record.actor,
-                               record.action, record.subject.empty() ? "-" : record.subject,
-                               record.outcome, record.detail));
+    print(options.json ? audit_document(record)
+                       : formatted("{} {} {} {} {} {}\n", timestamp(record.time), record.actor,
+                                   record.action, record.subject.empty() ? "-" : record.subject,
+                                   record.outcome, record.detail));
   });
 }
 

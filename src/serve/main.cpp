@@ -1,5 +1,6 @@
 #include "base/failure.hpp"
 #include "base/files.hpp"
+#include "base/options.hpp"
 #include "base/text.hpp"
 #include "serve/commands.hpp"
 
@@ -16,9 +17,8 @@ void fill_standard_streams() {
 }
 
 void dispatch(const Options& options) {
-  if (options.has("help") || options.has("version")) {
-    write_all(STDOUT_FILENO, options.has("help") ? usage() : "sbx-serve " SBX_VERSION "\n",
-              "to standard output");
+  if (options.help || options.version) {
+    print(options.help ? usage() : "sbx-serve " SBX_VERSION "\n");
   } else if (options.words.empty()) {
     serve_command(options);
   } else if (options.words.front() == "tenant") {
@@ -38,7 +38,7 @@ int main(int count, char** arguments) {
   try {
     fill_standard_streams();
     umask(077);
-    dispatch(parse_command_line(count, arguments));
+    dispatch(parse_command_line({arguments + 1, arguments + count}));
     return 0;
   } catch (const std::exception& error) {
     log("{}", error.what());

@@ -1,37 +1,20 @@
 #include "serve/options.hpp"
 
-#include <getopt.h>
-
 #include <algorithm>
-#include <array>
 
 #include "base/failure.hpp"
+#include "base/options.hpp"
 #include "base/text.hpp"
 #include "base/units.hpp"
 
 namespace sbx::serve {
 namespace {
 
-constexpr std::array<option, 14> kOptions{{{"state", required_argument},
-                                           {"listen", required_argument},
-                                           {"slots", required_argument},
-                                           {"queue", required_argument},
-                                           {"backend", required_argument},
-                                           {"profile", required_argument},
-                                           {"set", required_argument},
-                                           {"keep-results", required_argument},
-                                           {"keep-audit", required_argument},
-                                           {"quota", required_argument},
-                                           {"json", no_argument},
-                                           {"help", no_argument},
-                                           {"version", no_argument},
-                                           {}}};
-
 std::int64_t number_between(std::string_view name, std::string_view value, std::int64_t least,
                             std::int64_t most) {
   const std::optional<std::int64_t> number = whole_number(value);
   if (!number || *number < least || *number > most) {
-    fail("--{} takes a whole number from {} to {}, not '{}'", name, least, most, escaped(value));
+    fail("{} takes a whole number from {} to {}, not '{}'", name, least, most, escaped(value));
   }
   return *number;
 }
@@ -44,63 +27,48 @@ Bytes quota_from(std::string_view value) {
   }
 }
 
-void apply(Options& options, const std::string& name, const std::string& value) {
+void apply(Options& options, std::string_view name, const std::string& value) {
+  const auto days = [&] { return kDay * number_between(name, value, 1, 36500); };
   options.given.push_back(name);
-  if (name == "state") options.state = value;
-  if (name == "listen") options.listen = value;
-  if (name == "backend") options.backend = value;
-  if (name == "profile") options.profiles.push_back(value);
-  if (name == "set") options.settings.push_back(value);
-  if (name == "quota") options.quota = quota_from(value);
-  if (name == "slots") options.capacity.slots = number_between(name, value, 1, 1024);
-  if (name == "queue") options.capacity.queue = number_between(name, value, 0, 1'000'000);
-  if (name == "keep-results")
-    options.retention.results = kDay * number_between(name, value, 1, 36500);
-  if (name == "keep-audit") options.retention.audit = kDay * number_between(name, value, 1, 36500);
-}
-
-[[noreturn]] void refuse_option(std::string_view typed) {
-  std::vector<std::string> known;
-  for (const option& entry : kOptions) {
-    if (entry.name != nullptr) known.push_back(formatted("--{}", entry.name));
-  }
-  const std::optional<std::string> meant = nearest(typed.substr(0, typed.find('=')), known);
-  fail("unknown option {}; {}", escaped(typed),
-       meant ? "did you mean " + *meant + "?" : "see sbx-serve --help");
+  if (name == "--state") options.state = value;
+  if (name == "--listen") options.listen = value;
+  if (name == "--backend") options.backend = value;
+  if (name == "--profile") options.profiles.push_back(value);
+  if (name == "--set") options.settings.push_back(value);
+  if (name == "--quota") options.quota = quota_from(value);
+  if (name == "--slots") options.capacity.slots = number_between(name, value, 1, 1024);
+  if (name == "--queue") options.capacity.queue = number_between(name, value, 0, 1'000'000);
+  if (name == "--keep-results") options.retention.results = days();
+  if (name == "--keep-audit") options.retention.audit = days();
 }
 
 }  // namespace
 
-Options parse_command_line(int count, char** arguments) {
+Options parse_command_line(const std::vector<std::string>& arguments) {
   Options options;
-  for (;;) {
-    const char* typed = optind < count ? arguments[optind] : "";
-    int index = 0;
-    // "-" keeps the order of the arguments, and ":" keeps getopt from printing.
-    const int found = getopt_long(count, arguments, "-:h", kOptions.data(), &index);
-    if (found == -1) break;
-    if (found == ':') fail("{} needs a value; see sbx-serve --help", escaped(typed));
-    if (found == '?') refuse_option(typed);
-    if (found == 1) {
-      options.words.emplace_back(optarg);
-    } else {
-      apply(options, found == 'h' ? "help" : kOptions.at(index).name,
-            optarg != nullptr ? optarg : "");
-    }
+  std::vector<Option> known{
+      {"--json", &options.json}, {"--help", &options.help, 'h'}, {"--version", &options.version}};
+  std::map<std::string_view, std::vector<std::string>> values;
+  for (const char* name : {"--state", "--listen", "--backend", "--profile", "--set", "--quota",
+                           "--slots", "--queue", "--keep-results", "--keep-audit"}) {
+    known.push_back({name, &values[name]});
   }
-  options.words.insert(options.words.end(), arguments + optind, arguments + count);
+  options.words =
+      parse_options(arguments, known, "", 0, SIZE_MAX, {.program = "sbx-serve", .as_getopt = true});
+  for (const auto& [name, given] : values) {
+    for (const std::string& value : given) apply(options, name, value);
+  }
+  if (options.json) options.given.emplace_back("--json");
   if (options.backend != "vm" && options.backend != "namespace") {
     fail("--backend takes vm or namespace, not '{}'", escaped(options.backend));
   }
   return options;
 }
 
-bool Options::has(std::string_view option) const { return std::ranges::count(given, option) > 0; }
-
-void Options::allow_only(const std::vector<std::string>& meaningful) const {
-  for (const std::string& name : given) {
-    if (name == "state" || std::ranges::count(meaningful, name) > 0) continue;
-    fail("--{} has no meaning for this command; see sbx-serve --help", name);
+void Options::allow_only(const std::vector<std::string_view>& meaningful) const {
+  for (const std::string_view name : given) {
+    if (name == "--state" || std::ranges::count(meaningful, name) > 0) continue;
+    fail("{} has no meaning for this command; see sbx-serve --help", name);
   }
 }
 

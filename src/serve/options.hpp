@@ -4,6 +4,7 @@
 #include <map>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "serve/db/queue.hpp"
@@ -12,8 +13,11 @@
 namespace sbx::serve {
 
 struct Options {
-  std::vector<std::string> words;  // the command and its operands; none for serving
-  std::vector<std::string> given;  // the long options that were used
+  std::vector<std::string> words;       // the command and its operands; none for serving
+  std::vector<std::string_view> given;  // the options that were used
+  bool help = false;
+  bool version = false;
+  bool json = false;
   std::string state;
   std::string listen = "127.0.0.1:8080";
   std::string backend = "vm";
@@ -23,14 +27,13 @@ struct Options {
   std::vector<std::string> settings;
   std::optional<Bytes> quota;
 
-  [[nodiscard]] bool has(std::string_view option) const;
   // Throws if an option was given that is neither --state nor one of `meaningful`.
-  void allow_only(const std::vector<std::string>& meaningful) const;
+  void allow_only(const std::vector<std::string_view>& meaningful) const;
   // From --profile [NAME=]PROFILE: the names that tenants use, and the profiles behind them.
   [[nodiscard]] std::map<std::string, std::string> served_profiles() const;
 };
 
-Options parse_command_line(int count, char** arguments);
+Options parse_command_line(const std::vector<std::string>& arguments);
 // For the names of tenants and profiles.
 void require_identifier(std::string_view name, std::string_view what);
 std::string_view usage();

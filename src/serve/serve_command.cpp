@@ -58,8 +58,8 @@ std::string owner_name() {
 }  // namespace
 
 void serve_command(const Options& options) {
-  options.allow_only(
-      {"listen", "backend", "slots", "queue", "profile", "set", "keep-results", "keep-audit"});
+  options.allow_only({"--listen", "--backend", "--slots", "--queue", "--profile", "--set",
+                      "--keep-results", "--keep-audit"});
   const Fd signals = take_stop_signals();
   const std::size_t connections = connection_limit(options.capacity.slots);
   const StateDirectory state(options.state, StateDirectory::IfMissing::kCreate);

@@ -271,6 +271,20 @@ def test_mistakes_on_the_command_line_name_their_fix(server):
     assert "chmod 700" in server.command("tenant", "list").expect(1).stderr
 
 
+def test_the_command_line_is_read_as_getopt_reads_it(server):
+    def serve(*arguments):
+        return server.caller.outside(server.program, *arguments)
+
+    serve("--sta=", "--quo", "1K", "tenant", "--sta", server.state, "--", "add", "one").expect()
+    tenant, = server.command("tenant", "list", "--j").expect().json()
+    assert (tenant["name"], tenant["quota_bytes"]) == ("one", 1024)
+    assert serve("--set", "--help", "--v").expect().stdout.startswith("sbx-serve ")
+    assert serve("-h").expect().stdout.startswith("Usage: ")
+    assert "unknown option --qu" in serve("--qu", "1").expect(1).stderr
+    assert "needs a value; see sbx-serve --help" in serve("--state").expect(1).stderr
+    assert "unknown option" in server.caller.run("status", "--j").expect(125).stderr
+
+
 def test_the_largest_results_arrive_whole(client):
     job = client.run("import sys\nopen('a.txt', 'w').write('0123456\\n' * (3 << 20))\n"
                      "for stream in sys.stdout, sys.stderr: stream.write('x' * (9 << 20))",

@@ -20,7 +20,7 @@ def test_the_manual_has_every_option_and_route(sbx_user):
     manual = (REPO / "man/sbx-serve.8.scd").read_text()
     usage = sbx_user.outside("sbx-serve", "--help").expect().stdout
     source = (REPO / "src/serve/options.cpp").read_text()
-    options = re.findall(r'\{"([a-z-]+)", \w+_argument', source)
+    options = re.findall(r'"--([a-z-]+)"', source)
     assert set(re.findall(r"--([a-z][a-z-]+)", manual)) == set(options)
     assert set(re.findall(r"--([a-z][a-z-]+)", usage)) == set(options) - {"help", "version"}
     assert set(re.findall(r"\*(GET|POST|DELETE) (/[^*]+)\*", manual)) == {
