@@ -1,4 +1,8 @@
-launcher_deps = [policy_dep, sandbox_dep, state_dep, seccomp_dep]
+# Apart, because sbx-serve links it too.
+delegation_dep = declare_dependency(link_with: static_library('delegation',
+  'cgroup/delegation.cpp', 'cgroup/systemd_scope.cpp', dependencies: base_dep))
+
+launcher_deps = [delegation_dep, policy_dep, sandbox_dep, state_dep, seccomp_dep]
 launcher_lib = static_library('launcher',
   'attempt.cpp',
   'cancellation.cpp',
@@ -8,7 +12,6 @@ launcher_lib = static_library('launcher',
   'namespace_backend.cpp',
   'cgroup/cgroup.cpp',
   'cgroup/files.cpp',
-  'cgroup/systemd_scope.cpp',
   'cgroup/v1.cpp',
   'cgroup/v2.cpp',
   'export/delivery.cpp',

@@ -5,7 +5,7 @@ if not serve_enabled
   subdir_done()
 endif
 
-serve_deps = [base_dep, json_dep, sqlite_dep, microhttpd_dep, dependency('threads')]
+serve_deps = [base_dep, delegation_dep, json_dep, sqlite_dep, microhttpd_dep, dependency('threads')]
 serve_lib = static_library('serve',
   'activity.cpp',
   'admin_commands.cpp',
@@ -27,7 +27,6 @@ serve_lib = static_library('serve',
   'http/worker.cpp',
   'runner/attempt.cpp',
   'runner/catalog.cpp',
-  'runner/delegation.cpp',
   'runner/sandbox_tool.cpp',
   'runner/scheduler.cpp',
   'runner/tool_output.cpp',

@@ -2,15 +2,20 @@
 #include <sys/signalfd.h>
 
 #include <algorithm>
+#include <array>
 #include <csignal>
+#include <cstdlib>
 
 #include "base/failure.hpp"
+#include "base/files.hpp"
+#include "base/paths.hpp"
+#include "base/text.hpp"
+#include "launcher/cgroup/delegation.hpp"
 #include "serve/api/gate.hpp"
 #include "serve/commands.hpp"
 #include "serve/db/sqlite_queue.hpp"
 #include "serve/http/server.hpp"
 #include "serve/http/sockets.hpp"
-#include "serve/runner/delegation.hpp"
 #include "serve/runner/scheduler.hpp"
 #include "serve/state_directory.hpp"
 
@@ -47,6 +52,28 @@ std::size_t connection_limit(std::int64_t slots) {
          reserved + 2 * kLeast);
   }
   return (files.rlim_cur - reserved) / 2;
+}
+
+// If this process has been given a cgroup v2 of its own, as by Delegate=yes, it moves to a leaf of
+// it and names it in SBX_CGROUP for the runs. Must come before any thread or child.
+void adopt_delegated_cgroup() {
+  constexpr std::string_view kUnified = "0::/";  // comes first only if the host has no version 1
+  if (!caller_variable("SBX_CGROUP").empty()) return;
+  const std::string membership = try_read_file(AT_FDCWD, "/proc/self/cgroup").value_or("");
+  const std::string_view line = trim(membership);
+  if (!line.starts_with(kUnified) || line == kUnified) return;
+  const std::string path = formatted("/sys/fs/cgroup/{}", line.substr(kUnified.size()));
+  // An empty one is a namesake, seen through the mount of another cgroup namespace.
+  if (holds_only(path, {}) || !may_divide(path, {getpid()}, DelegationProof::kMarkOrOwner)) return;
+
+  make_directories(AT_FDCWD, path + "/server", 0755);
+  write_setting(AT_FDCWD, path + "/server/cgroup.procs", "0");
+  if (!try_hand_controllers_down(path)) {
+    log("the memory and pids controllers are not delegated to {}; set Delegate=yes", path);
+    return;
+  }
+  check(setenv("SBX_CGROUP", path.c_str(), 1), "set SBX_CGROUP");
+  log("jobs get their cgroups below {}", path);
 }
 
 std::string owner_name() {

@@ -1,6 +1,7 @@
 #include "launcher/cgroup/cgroup.hpp"
 
 #include "base/failure.hpp"
+#include "base/paths.hpp"
 #include "launcher/cgroup/files.hpp"
 
 namespace sbx {
@@ -12,7 +13,7 @@ JobCgroup make_job_cgroup(const CgroupRequest& request) {
     return cgroup;
   }
   const CgroupPaths own;
-  const bool operator_chose = !operators_cgroup().empty();
+  const bool operator_chose = !caller_variable("SBX_CGROUP").empty();
   // A controller is in one version or the other, never in both.
   const bool legacy = !operator_chose && own.directory("memory");
   cgroup.why_none =

@@ -1,7 +1,6 @@
 #include "launcher/cgroup/files.hpp"
 
 #include <algorithm>
-#include <cstdlib>
 
 #include "base/failure.hpp"
 #include "base/files.hpp"
@@ -47,11 +46,6 @@ std::optional<std::string> CgroupPaths::directory(std::string_view controller) c
     return formatted("{}{}", fields[4], rest == "/" ? "" : rest);
   }
   return std::nullopt;
-}
-
-std::string operators_cgroup() {
-  const char* named = std::getenv("SBX_CGROUP");
-  return named != nullptr ? named : "";
 }
 
 Fd make_cgroup_directory(const std::string& path) {

@@ -27,9 +27,6 @@ class CgroupPaths {
   std::string mountinfo_;
 };
 
-// SBX_CGROUP, or "".
-std::string operators_cgroup();
-
 Fd make_cgroup_directory(const std::string& path);
 
 // Fails unless the number that `value` starts with reads back.

@@ -13,6 +13,8 @@
 
 namespace sbx {
 
+constexpr Nanoseconds kSystemdPatience = 5 * kSecond;
+
 // The socket of the caller's manager, if one runs: the system's for root, else the user's.
 std::optional<std::string> systemd_socket();
 

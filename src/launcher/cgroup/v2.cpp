@@ -6,15 +6,15 @@
 
 #include "base/failure.hpp"
 #include "base/files.hpp"
+#include "base/paths.hpp"
 #include "base/process/identity.hpp"
 #include "base/text.hpp"
+#include "launcher/cgroup/delegation.hpp"
 #include "launcher/cgroup/files.hpp"
 #include "launcher/cgroup/systemd_scope.hpp"
 
 namespace sbx {
 namespace {
-
-constexpr Nanoseconds kSystemdPatience = 5 * kSecond;
 
 bool has_controller(const std::string& file, std::string_view controller) {
   const std::string list = try_read_file(AT_FDCWD, file).value_or("");
@@ -25,41 +25,14 @@ bool has_needed_controllers(const std::string& file) {
   return has_controller(file, "memory") && has_controller(file, "pids");
 }
 
-bool may_write(const std::string& path) { return access(path.c_str(), W_OK) == 0; }
-
 // Whether a leaf can be made and joined right below `parent`, as it is.
 bool is_ready_parent(const std::string& parent) {
   return has_needed_controllers(parent + "/cgroup.subtree_control") && may_write(parent) &&
          may_write(parent + "/cgroup.procs");
 }
 
-// Being writable is not enough: systemd would undo our changes to a cgroup that it still manages.
-bool is_delegated(const std::string& cgroup) {
-  if (!may_write(cgroup + "/cgroup.subtree_control")) return false;
-  // Handed over with chown, or mounted in a container.
-  if (!may_write(std::string(parent_of(cgroup)) + "/cgroup.procs")) return true;
-  const std::optional<std::string> socket = systemd_socket();
-  try {
-    return socket && own_unit_is_delegated(*socket, cgroup, now() + kSystemdPatience);
-  } catch (const Failure&) {
-    return false;
-  }
-}
-
-// Dividing a cgroup moves its processes, and we move none but our own.
-bool holds_only(const std::string& cgroup, const std::vector<pid_t>& ours) {
-  const auto members = try_read_file(AT_FDCWD, cgroup + "/cgroup.procs");
-  return members && std::ranges::all_of(split(*members, '\n'), [&](std::string_view member) {
-           return std::ranges::count(ours, leading_number(member).value_or(0)) > 0;
-         });
-}
-
 void hand_controllers_down(const std::string& parent) {
-  const std::string setting = parent + "/cgroup.subtree_control";
-  // Without cpu, the job's affinity alone limits its rate.
-  if (!try_write_setting(AT_FDCWD, setting, "+memory +pids +cpu")) {
-    write_setting(AT_FDCWD, setting, "+memory +pids");
-  }
+  if (!try_hand_controllers_down(parent)) check(-1, "write {}/cgroup.subtree_control", parent);
 }
 
 // A cgroup can hand its controllers down only while it holds no process itself.
@@ -133,13 +106,14 @@ ParentCgroup parent_from_systemd(const CgroupRequest& request) {
 }
 
 ParentCgroup find_parent(const CgroupRequest& request, const std::string& own) {
-  if (const std::string named = operators_cgroup(); !named.empty()) return parent_named(named, own);
+  if (const std::string named = caller_variable("SBX_CGROUP"); !named.empty())
+    return parent_named(named, own);
   constexpr const char* kInOwn = "in the caller's delegated cgroup";
   if (is_ready_parent(own)) return {own, kInOwn};  // only the hierarchy's root can be
 
   const std::vector<pid_t> ours = {getpid(), request.init};
-  if (!holds_only(own, ours) || !has_needed_controllers(own + "/cgroup.controllers") ||
-      !is_delegated(own)) {
+  if (!has_needed_controllers(own + "/cgroup.controllers") ||
+      !may_divide(own, ours, DelegationProof::kBoundaryOrSystemd)) {
     return parent_from_systemd(request);
   }
   request.leave = [own] {
