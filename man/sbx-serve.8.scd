@@ -207,7 +207,7 @@ showed a token.
 
 # FAILURES
 
-Each start begins a new epoch, and every change to the store checks it. A running
+Each start begins a new epoch, and every change to the database checks it. A running
 job also holds a lease of 60 seconds, renewed every 5. A server whose epoch has
 passed kills its jobs and exits; a job whose lease has run out is killed, and its
 result is dropped.

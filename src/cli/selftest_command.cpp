@@ -55,18 +55,18 @@ void show_check_in_progress(std::string_view text) {
 bool run_checks(const selftest::Ledger& ledger, const std::vector<const selftest::Check*>& checks,
                 const SelftestRequest& request) {
   using namespace selftest;
-  Session session{.ledger = ledger, .backend = request.backend, .settings = request.settings};
+  Suite suite{.ledger = ledger, .backend = request.backend, .settings = request.settings};
   std::vector<Result> results;
   for (const Check* entry : checks) {
     show_check_in_progress(formatted("[{}/{}] {}", results.size() + 1, checks.size(), entry->id));
     const Nanoseconds started = now();
-    Verdict verdict = run_check(session, *entry);
+    Verdict verdict = run_check(suite, *entry);
     show_check_in_progress("");
     if (interruption() != 0) return false;
     results.push_back({entry, std::move(verdict), now() - started});
     if (!request.json) print(result_as_text(results.back(), request.verbose));
   }
-  print(request.json ? results_as_json(session, results) : summary_as_text(results));
+  print(request.json ? results_as_json(suite, results) : summary_as_text(results));
   return std::ranges::none_of(results, [](const Result& result) {
     return result.verdict.status == Status::kFail || result.verdict.status == Status::kSetupFailure;
   });

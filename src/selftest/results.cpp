@@ -76,9 +76,9 @@ Json out_mount(const std::string& mount_table) {
 }
 
 // What the ledger's survey saw from inside a job, and what `doctor` says.
-Json survey(Session& session) {
-  const std::string directory = session.workspace.new_directory();
-  run_check(session, session.ledger.survey, {{"survey", directory}});
+Json survey(Suite& suite) {
+  const std::string directory = suite.directories.new_directory();
+  run_check(suite, suite.ledger.survey, {{"survey", directory}});
   const auto read = [&directory](const char* name) {
     const std::string text = try_read_file(AT_FDCWD, directory + name).value_or("");
     const Json value = Json::parse(text, nullptr, false);
@@ -90,7 +90,7 @@ Json survey(Session& session) {
           {"doctor", read("/doctor")}};
 }
 
-Json host_evidence(Session& session) {
+Json host_evidence(Suite& suite) {
   utsname system{};
   check(uname(&system), "ask for the kernel's version");
   const std::string binary = try_read_file(AT_FDCWD, "/proc/self/exe", 1U << 30U).value_or("");
@@ -99,8 +99,8 @@ Json host_evidence(Session& session) {
       {"kernel", std::string(system.release)},
       {"architecture", std::string(system.machine)},
       {"binary", {{"sha256", sha256_of(binary)}, {"test_hooks", hooks::available()}}},
-      {"backend", session.backend},
-      {"settings", session.settings},
+      {"backend", suite.backend},
+      {"settings", suite.settings},
       {"uid", geteuid()},
       {"rootless", geteuid() != 0},
       {"subuid", subordinate_ranges()},
@@ -112,7 +112,7 @@ Json host_evidence(Session& session) {
         {"apparmor_restrict_unprivileged_userns",
          setting_in("/proc/sys/kernel/apparmor_restrict_unprivileged_userns")}}},
       {"seccomp", filter_digests()}};
-  host.update(survey(session));
+  host.update(survey(suite));
   return host;
 }
 
@@ -152,7 +152,7 @@ std::string summary_as_text(const std::vector<Result>& results) {
   return formatted("{} in {:.1f} s\n", join(parts, ", "), static_cast<double>(total) / kSecond);
 }
 
-std::string results_as_json(Session& session, const std::vector<Result>& results) {
+std::string results_as_json(Suite& suite, const std::vector<Result>& results) {
   Json checks = Json::array();
   for (const auto& [entry, verdict, duration] : results) {
     Json line = described(*entry);
@@ -163,7 +163,7 @@ std::string results_as_json(Session& session, const std::vector<Result>& results
     checks.push_back(std::move(line));
   }
   return dumped(
-      {{"schema", "sbx.selftest.v1"}, {"host", host_evidence(session)}, {"checks", checks}});
+      {{"schema", "sbx.selftest.v1"}, {"host", host_evidence(suite)}, {"checks", checks}});
 }
 
 std::string checks_as_text(const std::vector<const Check*>& checks) {

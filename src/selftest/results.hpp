@@ -20,7 +20,7 @@ std::string result_as_text(const Result& result, bool verbose);
 std::string summary_as_text(const std::vector<Result>& results);
 
 // With the evidence about this host that a person needs to approve it.
-std::string results_as_json(Session& session, const std::vector<Result>& results);
+std::string results_as_json(Suite& suite, const std::vector<Result>& results);
 
 std::string checks_as_text(const std::vector<const Check*>& checks);
 std::string checks_as_json(const std::vector<const Check*>& checks);

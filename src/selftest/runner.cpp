@@ -25,25 +25,25 @@ void isolate_check(const Check& entry, const std::string& directory) {
   if (entry.private_network) enter_private_network();
 }
 
-Verdict conduct(Session& session, const Check& entry, const Values& values) {
+Verdict conduct(Suite& suite, const Check& entry, const Values& values) {
   try {
     isolate_check(entry, values.at("dir"));
   } catch (const Failure& failure) {
     return {Status::kSetupFailure, failure.what(), failure.what()};
   }
-  Fixture fixture(session, entry, values);
-  if (fixture.follow(session.ledger.before_each) && fixture.follow(entry.script)) {
-    fixture.follow(session.ledger.after_each);
+  Fixture fixture(suite, entry, values);
+  if (fixture.follow(suite.ledger.before_each) && fixture.follow(entry.script)) {
+    fixture.follow(suite.ledger.after_each);
   }
   fixture.tidy_up();
   return fixture.verdict();
 }
 
-Verdict run_once(Session& session, const Check& entry, Values values) {
-  values["dir"] = session.workspace.new_directory();
+Verdict run_once(Suite& suite, const Check& entry, Values values) {
+  values["dir"] = suite.directories.new_directory();
   const Fd answer = make_memory_file("verdict");
   TiedChild child([&] {
-    const Verdict verdict = conduct(session, entry, values);
+    const Verdict verdict = conduct(suite, entry, values);
     const auto status = static_cast<char>(verdict.status);
     write_all(answer.get(), formatted("{}{}\n{}", status, verdict.cause, verdict.evidence),
               "the verdict");
@@ -62,21 +62,21 @@ Verdict run_once(Session& session, const Check& entry, Values values) {
 
 }  // namespace
 
-Verdict run_check(Session& session, const Check& entry, const Values& overrides) {
+Verdict run_check(Suite& suite, const Check& entry, const Values& overrides) {
   if (!entry.not_applicable.empty()) {
     return {Status::kNotApplicable, entry.not_applicable, entry.not_applicable};
   }
-  if (std::ranges::count(entry.backends, session.backend) == 0) {
+  if (std::ranges::count(entry.backends, suite.backend) == 0) {
     const std::string reason = formatted("only for the {} backend", join(entry.backends, " or "));
     return {Status::kNotApplicable, reason, reason};
   }
   Values values = overrides;
-  values.insert(session.ledger.values.begin(), session.ledger.values.end());
+  values.insert(suite.ledger.values.begin(), suite.ledger.values.end());
   // Deadlines are short, to be quick. Where one came too early for a slow host, they grow.
   Verdict verdict;
   for (const char* patience : {"1", "4", "16"}) {
     values["patience"] = patience;
-    verdict = run_once(session, entry, values);
+    verdict = run_once(suite, entry, values);
     if (verdict.status != Status::kInconclusive || interruption() != 0) break;
   }
   return verdict;

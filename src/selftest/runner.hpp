@@ -3,8 +3,8 @@
 
 #include <string>
 
+#include "selftest/check_directories.hpp"
 #include "selftest/ledger.hpp"
-#include "selftest/workspace.hpp"
 
 namespace sbx::selftest {
 
@@ -14,14 +14,15 @@ struct Verdict {
   std::string cause;     // the line that decided any other status than PASS
 };
 
-struct Session {
+// What the checks of one selftest share.
+struct Suite {
   const Ledger& ledger;
   std::string backend;
   Words settings;  // KEY=VALUE, for every job; a check's own come later and win
-  Workspace workspace;
+  CheckDirectories directories;
 };
 
 // `overrides` replace the ledger's values.
-Verdict run_check(Session& session, const Check& entry, const Values& overrides = {});
+Verdict run_check(Suite& suite, const Check& entry, const Values& overrides = {});
 
 }  // namespace sbx::selftest

@@ -1,4 +1,4 @@
-// The operator's commands. They work on the store directly, whether or not a server runs.
+// The operator's commands. They work on the database directly, whether or not a server runs.
 #include <algorithm>
 
 #include "base/failure.hpp"

@@ -53,7 +53,7 @@ struct FileFacts {
   bool truncated = false;
 };
 
-// On its way into the store: the first `facts.length` bytes of `content`.
+// On its way into the database: the first `facts.length` bytes of `content`.
 struct NewFile {
   FileFacts facts;
   Fd content;
@@ -120,7 +120,7 @@ struct AuditRecord {
   std::string subject;
   std::string outcome;
   std::string detail;
-  std::int64_t sequence = 0;  // this and the rest are set by the store
+  std::int64_t sequence = 0;  // this and the rest are set by the database
   Milliseconds time = 0;
   std::int64_t version = 0;
   std::string retention_class;

@@ -94,8 +94,8 @@ void serve_command(const Options& options) {
   adopt_delegated_cgroup();
 
   const SandboxTool tool(options.backend, options.settings, options.capacity.slots);
-  const Workspace workspace(state.workspace());
-  Catalog catalog(tool, workspace, options.served_profiles());
+  const AttemptFiles files(state.work());
+  Catalog catalog(tool, files, options.served_profiles());
   Database database(state.database());
   const std::unique_ptr<Queue> queue = make_sqlite_queue(database, options.capacity);
   Records records(database);
@@ -110,7 +110,7 @@ void serve_command(const Options& options) {
                           tenants,
                           tool,
                           catalog,
-                          workspace,
+                          files,
                           activity};
 
   Scheduler scheduler(services);

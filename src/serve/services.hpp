@@ -5,9 +5,9 @@
 #include "serve/db/queue.hpp"
 #include "serve/db/records.hpp"
 #include "serve/db/tenants.hpp"
+#include "serve/runner/attempt_files.hpp"
 #include "serve/runner/catalog.hpp"
 #include "serve/runner/sandbox_tool.hpp"
-#include "serve/runner/workspace.hpp"
 
 namespace sbx::serve {
 
@@ -20,7 +20,7 @@ struct Services {
   Tenants& tenants;
   const SandboxTool& tool;
   Catalog& catalog;
-  const Workspace& workspace;
+  const AttemptFiles& files;
   Activity& activity;
 };
 

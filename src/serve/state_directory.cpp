@@ -32,8 +32,8 @@ StateDirectory::StateDirectory(const std::string& path, IfMissing if_missing) : 
 // Not a lock file, which invites deleting as stale. Not the state directory either: sbx-exec locks
 // its own, and the two may be the same.
 Fd StateDirectory::lock_for_serving() const {
-  make_directories(AT_FDCWD, workspace(), 0700);
-  Fd lock = open_file(AT_FDCWD, workspace(), O_RDONLY | O_DIRECTORY);
+  make_directories(AT_FDCWD, work(), 0700);
+  Fd lock = open_file(AT_FDCWD, work(), O_RDONLY | O_DIRECTORY);
   // A child of a killed server shares the lock between its clone and its exec.
   const Nanoseconds deadline = now() + kSecond;
   while (flock(lock.get(), LOCK_EX | LOCK_NB) < 0) {

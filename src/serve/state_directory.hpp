@@ -17,7 +17,7 @@ class StateDirectory {
   [[nodiscard]] Fd lock_for_serving() const;
 
   [[nodiscard]] std::string database() const { return path_ + "/serve.db"; }
-  [[nodiscard]] std::string workspace() const { return path_ + "/work"; }
+  [[nodiscard]] std::string work() const { return path_ + "/work"; }
 
  private:
   std::string path_;

@@ -192,7 +192,7 @@ class Server:
         return {name: float(value) for name, value in samples}
 
     def sql(self, statement):
-        """Stands in for time passing, or for a second host that shares the store."""
+        """Stands in for time passing, or for a second host that shares the database."""
         with closing(sqlite3.connect(self.state / "serve.db", TIMEOUT)) as database, database:
             return database.execute(statement).fetchall()
 

@@ -276,7 +276,7 @@ def test_100_sigkills_lose_no_job_and_run_none_twice(server):
     assert not list((server.state / "work").iterdir())
 
 
-def test_a_store_that_cannot_grow_refuses_new_jobs_and_loses_no_accepted_one(server):
+def test_a_database_that_cannot_grow_refuses_new_jobs_and_loses_no_accepted_one(server):
     """A file size limit on the server alone stands in for a full disk."""
     client = server.start("--slots", "1", wrapper=["env", "--ignore-signal=XFSZ"]).tenant("one")
     running, queued = client.start_sleeper(), client.submit()

@@ -42,18 +42,18 @@ std::string whole_file(const std::string& path) {
   return std::move(*content);
 }
 
-std::string store(const std::string& path, int flags, std::string_view content) {
+std::string put_content(const std::string& path, int flags, std::string_view content) {
   const Fd file = open_file(AT_FDCWD, path, O_WRONLY | O_CREAT | flags, 0644);
   return try_write_all(file.get(), content) ? "ok" : errno_name(errno);
 }
 
 // PATH TEXT [COUNT]
 std::string write_file(Arguments arguments) {
-  return store(arguments[0], O_TRUNC, content_from(arguments.subspan(1)));
+  return put_content(arguments[0], O_TRUNC, content_from(arguments.subspan(1)));
 }
 
 std::string append_to_file(Arguments arguments) {
-  return store(arguments[0], O_APPEND, content_from(arguments.subspan(1)));
+  return put_content(arguments[0], O_APPEND, content_from(arguments.subspan(1)));
 }
 
 // DESCRIPTOR TEXT [COUNT], in writes of 4 KiB.
@@ -71,7 +71,7 @@ std::string show_file(Arguments arguments) {
 }
 
 std::string copy_file(Arguments arguments) {
-  return store(arguments[1], O_TRUNC, whole_file(arguments[0]));
+  return put_content(arguments[1], O_TRUNC, whole_file(arguments[0]));
 }
 
 // PATH OLD NEW, once.
@@ -79,7 +79,7 @@ std::string edit_file(Arguments arguments) {
   std::string content = whole_file(arguments[0]);
   const std::size_t at = content.find(arguments[1]);
   if (at == std::string::npos) return "absent";
-  return store(arguments[0], O_TRUNC, content.replace(at, arguments[1].size(), arguments[2]));
+  return put_content(arguments[0], O_TRUNC, content.replace(at, arguments[1].size(), arguments[2]));
 }
 
 // These three leave a file as it was, even where the sandbox fails to refuse them.
@@ -206,7 +206,7 @@ std::string summarise(Arguments arguments) {
   }
   std::string summary;
   for (const auto& [key, total] : totals) summary += formatted("{},{}\n", key, total);
-  return store(arguments[1], O_TRUNC, summary);
+  return put_content(arguments[1], O_TRUNC, summary);
 }
 
 constexpr auto kFileOperations = std::to_array<Operation>({

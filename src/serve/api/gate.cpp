@@ -140,7 +140,7 @@ class ApiExchange final : public Exchange {
     require_known_parameters(*route_, head_.query);
     request_.query = std::move(head_.query);
     require_within_limit(head_.declared_length);
-    if (route_->body == Body::kUpload) request_.upload = services_.workspace.nameless_file();
+    if (route_->body == Body::kUpload) request_.upload = services_.files.nameless_file();
   }
 
   void find_route() {

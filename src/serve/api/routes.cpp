@@ -176,7 +176,7 @@ Response delete_job(const Services& services, Request& request) {
 
 Response show_log(const Services& services, Request& request) {
   const Job job = requested_job(services, request);
-  // sbx-exec passes on no console and no monitor log, so those two streams are always empty.
+  // sbx-exec passes on no console and no log of the VMM, so those two streams are always empty.
   const std::string stream =
       choice_parameter(request, "stream", {"stdout", "stderr", "console", "vmm"});
   // At least the length of one character, so that a reader always gets on.
@@ -185,7 +185,7 @@ Response show_log(const Services& services, Request& request) {
                .complete = job.outcome.has_value(),
                .base64 = choice_parameter(request, "encoding", {"utf-8", "base64"}) == "base64"};
   if (job.status == "RUNNING") {
-    page.bytes = services.workspace.read_live_log(job.attempt_id, stream, page.offset, limit);
+    page.bytes = services.files.read_live_log(job.attempt_id, stream, page.offset, limit);
   }
   for (const StoredFile& file : job.logs) {
     if (file.facts.name != stream) continue;
@@ -248,7 +248,7 @@ Response list_runtimes(const Services& services, Request& request) {
 
 Response show_health(const Services& services, Request& /*request*/) {
   require_not_draining(services);
-  services.queue.load();  // throws if the store cannot be read
+  services.queue.load();  // throws if the database cannot be read
   return {.body = "{\"status\":\"ok\"}\n"};
 }
 

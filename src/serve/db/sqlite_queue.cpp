@@ -140,8 +140,8 @@ std::optional<LeasedJob> find_held(Connection& sql, const Lease& lease, Millisec
   return job;
 }
 
-void store_files(Connection& sql, const LeasedJob& job, std::string_view kind,
-                 const std::vector<NewFile>& files, Milliseconds time) {
+void insert_files(Connection& sql, const LeasedJob& job, std::string_view kind,
+                  const std::vector<NewFile>& files, Milliseconds time) {
   for (const NewFile& file : files) {
     const StoredFile stored =
         tables::insert_file(sql, {job.tenant, job.row}, kind, file.facts, time);
@@ -247,9 +247,9 @@ class SqliteQueue final : public Queue {
     return database_.write([&](Connection& sql) {
       const std::optional<LeasedJob> job = find_held(sql, lease, lease_clock_());
       if (!job) return false;
-      store_files(sql, *job, "log", result.logs, time());
+      insert_files(sql, *job, "log", result.logs, time());
       if (result.outcome.deliverable())
-        store_files(sql, *job, "artifact", result.artifacts, time());
+        insert_files(sql, *job, "artifact", result.artifacts, time());
       record_outcome(sql, *job, result.outcome, time());
       append_audit(sql, time(), end_record(lease.epoch, lease, result.outcome));
       return true;
@@ -282,7 +282,7 @@ class SqliteQueue final : public Queue {
                               .cleanup = proved_gone ? "VERIFIED" : "QUARANTINED",
                               .stop_proved = proved_gone,
                               .error = "the attempt was interrupted, and is not run again"};
-        store_files(sql, *job, "log", logs, time());
+        insert_files(sql, *job, "log", logs, time());
         record_outcome(sql, *job, outcome, time());
         append_audit(sql, time(), end_record(epoch, lease, outcome));
       } else if (proved_gone) {

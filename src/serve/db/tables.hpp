@@ -1,4 +1,4 @@
-// Steps that several transactions of the store share.
+// Steps that several transactions of the database share.
 #pragma once
 
 #include <string>

@@ -27,23 +27,23 @@ Attempt::Attempt(const Services& services, const Assignment& assignment)
   if (!pin) refuse(Status::kConflict, "the runtime has changed since the job was submitted");
   pinned_executable_ = pin->executable;
 
-  const Workspace& workspace = services.workspace;
+  const AttemptFiles& files = services.files;
   const std::string& id = lease_.attempt_id;
-  workspace.create(id);
+  files.create(id);
   RunOrder order{.profile = profile_->source,
                  .settings = pin->settings,
                  .inputs = {stage(assignment.script, script_name(runtime_))},
                  .allowlist = job.allowlist,
                  .bundle = job.bundle,
-                 .destination = workspace.path_of(id, "out"),
-                 .report = workspace.path_of(id, "report"),
+                 .destination = files.path_of(id, "out"),
+                 .report = files.path_of(id, "report"),
                  .command = {runtime_, script_name(runtime_)}};
   for (const StoredFile& input : assignment.inputs) {
     order.inputs.push_back(stage(input, input.facts.name));
   }
   const Fd input = open_file(AT_FDCWD, "/dev/null", O_RDONLY);
-  const Fd output = workspace.create_locked_output(id);
-  const Fd errors = workspace.create_file(id, "stderr");
+  const Fd output = files.create_locked_output(id);
+  const Fd errors = files.create_file(id, "stderr");
   launcher_.emplace(ChildProgram{.command = services.tool.command_line(order),
                                  .streams = {input.get(), output.get(), errors.get()}});
 }
@@ -56,9 +56,8 @@ void Attempt::cancel() {
 
 std::optional<Result> Attempt::collect() {
   const int code = launcher_->wait();
-  const Workspace& workspace = services_.workspace;
-  const auto text =
-      try_read_file(AT_FDCWD, workspace.path_of(lease_.attempt_id, "report"), kMaxReport);
+  const AttemptFiles& files = services_.files;
+  const auto text = try_read_file(AT_FDCWD, files.path_of(lease_.attempt_id, "report"), kMaxReport);
   if (!text) fail("sbx-exec ended with {} and left no report", code);
   const RunReport report = parse_report(*text);
   // A job can exit with the same number, but then it has not failed to start.
@@ -86,18 +85,18 @@ std::optional<Result> Attempt::collect() {
 
 // Returns the value for --in.
 std::string Attempt::stage(const StoredFile& file, const std::string& name) const {
-  const Fd copy = services_.workspace.create_file(lease_.attempt_id, "in/" + name);
+  const Fd copy = services_.files.create_file(lease_.attempt_id, "in/" + name);
   for (Bytes offset = 0; offset < file.facts.length;) {
     const std::string bytes = services_.records.read(file, offset, 256 * kKibibyte);
-    if (bytes.empty()) fail("{} is not whole in the store", file.id);
+    if (bytes.empty()) fail("{} is not whole in the database", file.id);
     write_all(copy.get(), bytes, "an input");
     offset += std::ssize(bytes);
   }
-  return formatted("{}:{}", services_.workspace.path_of(lease_.attempt_id, "in/" + name), name);
+  return formatted("{}:{}", services_.files.path_of(lease_.attempt_id, "in/" + name), name);
 }
 
 NewFile Attempt::verified_artifact(const FileFacts& facts) const {
-  Fd file = services_.workspace.try_open_file(lease_.attempt_id, "out/" + facts.name);
+  Fd file = services_.files.try_open_file(lease_.attempt_id, "out/" + facts.name);
   if (!file || status_of(file.get()).st_size != facts.length ||
       sha256_of_file(file.get()) != facts.sha256) {
     fail("the artifact {} differs from the report", escaped(facts.name));
@@ -107,7 +106,7 @@ NewFile Attempt::verified_artifact(const FileFacts& facts) const {
 
 // The report counts the job's bytes. What follows them in the file is the launcher's own.
 NewFile Attempt::job_log(const FileFacts& facts) const {
-  NewFile log{facts, services_.workspace.try_open_file(lease_.attempt_id, facts.name)};
+  NewFile log{facts, services_.files.try_open_file(lease_.attempt_id, facts.name)};
   check(log.content.get(), "open the job's {}", facts.name);
   if (const Bytes size = status_of(log.content.get()).st_size; size < facts.length) {
     log.facts = {.name = facts.name, .length = size, .truncated = true};

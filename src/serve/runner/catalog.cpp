@@ -17,11 +17,11 @@ bool is_unchanged(const std::string& path, const FileStatus& before) {
 }
 
 // A job can have the server's own uid on the host, so file modes would not keep it out.
-void require_out_of_sight(const Workspace& workspace, const ServedProfile& profile) {
+void require_out_of_sight(const AttemptFiles& files, const ServedProfile& profile) {
   std::vector<std::string> shown = profile.facts.read_only;
   shown.emplace_back("/usr");
   for (const std::string& path : shown) {
-    if (!is_within(workspace.path(), try_real_path(path).value_or(path))) continue;
+    if (!is_within(files.path(), try_real_path(path).value_or(path))) continue;
     fail("jobs of {} can read {}, and so every tenant's data; use a --state outside it",
          profile.name, escaped(path));
   }
@@ -29,13 +29,13 @@ void require_out_of_sight(const Workspace& workspace, const ServedProfile& profi
 
 }  // namespace
 
-Catalog::Catalog(const SandboxTool& tool, const Workspace& workspace,
+Catalog::Catalog(const SandboxTool& tool, const AttemptFiles& files,
                  const std::map<std::string, std::string>& profiles)
-    : tool_(tool), workspace_(workspace) {
+    : tool_(tool), files_(files) {
   for (const auto& [name, source] : profiles) {
     const char* image_table = in_vm() ? "vm" : "runtime";
     profiles_.push_back({name, source, parse_profile(tool.show_profile(source), image_table)});
-    require_out_of_sight(workspace, profiles_.back());
+    require_out_of_sight(files, profiles_.back());
   }
 }
 
@@ -132,14 +132,14 @@ Catalog::Interpreter Catalog::interpreter(const ServedProfile& profile, const st
 
 std::string Catalog::try_out(const ServedProfile& profile, const std::string& name) const {
   const std::string trial = random_id("trial-");
-  workspace_.create(trial);
+  files_.create(trial);
   const RunOrder order{.profile = profile.source,
-                       .destination = workspace_.path_of(trial, "out"),
-                       .report = workspace_.path_of(trial, "report"),
+                       .destination = files_.path_of(trial, "out"),
+                       .report = files_.path_of(trial, "report"),
                        .command = {name, "--version"}};
   const SandboxTool::Finished finished = SandboxTool::run_to_end(tool_.command_line(order));
   const std::optional<std::string> report = try_read_file(AT_FDCWD, order.report);
-  workspace_.remove(trial);
+  files_.remove(trial);
   if (finished.code != 0) log("a trial run of {} failed: {}", name, finished.errors);
   return report ? parse_report(*report).executable : "";
 }

@@ -10,9 +10,9 @@
 #include <vector>
 
 #include "base/files.hpp"
+#include "serve/runner/attempt_files.hpp"
 #include "serve/runner/sandbox_tool.hpp"
 #include "serve/runner/tool_output.hpp"
-#include "serve/runner/workspace.hpp"
 
 namespace sbx::serve {
 
@@ -44,7 +44,7 @@ struct Pin {
 class Catalog {
  public:
   // `profiles` maps names to sources. Throws if sbx-exec refuses one.
-  Catalog(const SandboxTool& tool, const Workspace& workspace,
+  Catalog(const SandboxTool& tool, const AttemptFiles& files,
           const std::map<std::string, std::string>& profiles);
 
   [[nodiscard]] const ServedProfile* profile(const std::string& name) const;
@@ -76,7 +76,7 @@ class Catalog {
   std::string try_out(const ServedProfile& profile, const std::string& name) const;
 
   const SandboxTool& tool_;
-  const Workspace& workspace_;
+  const AttemptFiles& files_;
   std::vector<ServedProfile> profiles_;
   std::mutex mutex_;
   std::map<std::string, Interpreter> interpreters_;

@@ -19,8 +19,8 @@ constexpr Nanoseconds kLauncherDeathTime = 5 * kSecond;
 
 // A killed launcher is gone in moments, but nothing announces it to a server that is not its
 // parent.
-bool await_launcher_death(const Workspace& workspace, const Lease& lease, Nanoseconds deadline) {
-  while (!workspace.launcher_is_gone(lease.attempt_id)) {
+bool await_launcher_death(const AttemptFiles& files, const Lease& lease, Nanoseconds deadline) {
+  while (!files.launcher_is_gone(lease.attempt_id)) {
     if (now() > deadline) return false;
     sleep_for(5 * kMillisecond);
   }
@@ -68,8 +68,8 @@ bool Scheduler::survive(std::string_view subject, Step step) {
 void Scheduler::recover() {
   reconcile();
   const std::vector<Lease> held = services_.queue.leases();
-  for (const std::string& name : services_.workspace.own_entries()) {
-    if (std::ranges::count(held, name, &Lease::attempt_id) == 0) services_.workspace.remove(name);
+  for (const std::string& name : services_.files.own_entries()) {
+    if (std::ranges::count(held, name, &Lease::attempt_id) == 0) services_.files.remove(name);
   }
 }
 
@@ -142,7 +142,7 @@ void Scheduler::start(const Assignment& assignment) {
   }
   services_.activity.metrics.count_end("START_FAILURE", 0);
   services_.activity.queue_changed.ring();  // its slot is free again
-  services_.workspace.remove(assignment.lease.attempt_id);
+  services_.files.remove(assignment.lease.attempt_id);
 }
 
 void Scheduler::finish(Attempt& attempt) {
@@ -159,7 +159,7 @@ void Scheduler::finish(Attempt& attempt) {
     } else {
       paused_until_ = now() + kTick;  // other runs hold the slots of sbx-exec
     }
-    services_.workspace.remove(lease.attempt_id);
+    services_.files.remove(lease.attempt_id);
   });
   if (settled) return;
   has_orphans_ = true;
@@ -227,11 +227,11 @@ void Scheduler::reconcile() {
   const std::vector<Lease> leases = orphans();
   has_orphans_ = !leases.empty();
   if (!has_orphans_) return;
-  const Workspace& workspace = services_.workspace;
+  const AttemptFiles& files = services_.files;
   const Nanoseconds deadline = now() + kLauncherDeathTime;
   std::vector<bool> dead;
   for (const Lease& lease : leases) {
-    dead.push_back(await_launcher_death(workspace, lease, lease.quarantined ? 0 : deadline));
+    dead.push_back(await_launcher_death(files, lease, lease.quarantined ? 0 : deadline));
   }
   const auto unproved = unproved_after_reconciling(services_.tool);
 
@@ -240,12 +240,11 @@ void Scheduler::reconcile() {
     const Lease& lease = leases[index];
     const bool gone = dead[index] && unproved && is_cleared(lease, *unproved);
     if (!gone && lease.quarantined) continue;
-    services_.queue.close_orphan(services_.epoch, lease, gone,
-                                 workspace.logs_so_far(lease.attempt_id));
+    services_.queue.close_orphan(services_.epoch, lease, gone, files.logs_so_far(lease.attempt_id));
     log("{}: {} {}", lease.job_id, lease.attempt_id,
         gone ? "is proved gone" : "is not proved gone, and keeps its slot; see `sbx-exec status`");
     if (!gone) continue;
-    workspace.remove(lease.attempt_id);
+    files.remove(lease.attempt_id);
     may_start_ = true;
     ++closed;
   }

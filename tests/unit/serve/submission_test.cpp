@@ -1,7 +1,7 @@
 #include "serve/api/submission.hpp"
 
 #include "base/sha256.hpp"
-#include "store_fixture.hpp"
+#include "database_fixture.hpp"
 
 using namespace sbx::serve;
 

@@ -1,4 +1,4 @@
-// A store in a temporary directory, with two tenants and clocks that the test moves.
+// A database in a temporary directory, with two tenants and clocks that the test moves.
 #pragma once
 
 #include <sys/mman.h>
@@ -13,7 +13,7 @@
 #include "serve/db/sqlite_queue.hpp"
 #include "serve/db/tenants.hpp"
 #include "serve/problem.hpp"
-#include "serve/runner/workspace.hpp"
+#include "serve/runner/attempt_files.hpp"
 
 namespace sbx::serve {
 
@@ -45,8 +45,8 @@ inline Result success_with_artifact() {
   return result;
 }
 
-struct Store {
-  explicit Store(Capacity capacity = {})
+struct TestDatabase {
+  explicit TestDatabase(Capacity capacity = {})
       : queue(make_sqlite_queue(database, capacity, [this] { return uptime; })) {
     tenants.add({.name = "a"});
     tenants.add({.name = "b"});

@@ -1,16 +1,16 @@
-// The throw-away directory of one selftest.
+// The throw-away directories of one selftest's checks.
 #pragma once
 
 #include <string>
 
 namespace sbx::selftest {
 
-class Workspace {
+class CheckDirectories {
  public:
-  Workspace();
-  Workspace(const Workspace&) = delete;
-  Workspace& operator=(const Workspace&) = delete;
-  ~Workspace();
+  CheckDirectories();
+  CheckDirectories(const CheckDirectories&) = delete;
+  CheckDirectories& operator=(const CheckDirectories&) = delete;
+  ~CheckDirectories();
 
   // A new directory that holds only `probe`, a copy of this binary. As an input it reaches the job
   // from wherever the binary itself lies.
@@ -18,7 +18,7 @@ class Workspace {
 
  private:
   std::string path_;
-  unsigned directories_ = 0;
+  unsigned made_ = 0;
 };
 
 }  // namespace sbx::selftest

@@ -1,4 +1,4 @@
-#include "serve/runner/workspace.hpp"
+#include "serve/runner/attempt_files.hpp"
 
 #include <sys/file.h>
 
@@ -41,15 +41,15 @@ std::size_t bytes_before_own_lines(std::string_view tail) {
   return tail.size();
 }
 
-Workspace::Workspace(std::string path)
+AttemptFiles::AttemptFiles(std::string path)
     : path_(std::move(path)),
       directory_(open_file(AT_FDCWD, path_, O_RDONLY | O_DIRECTORY | O_NOFOLLOW)) {}
 
-std::string Workspace::path_of(const std::string& attempt, std::string_view name) const {
+std::string AttemptFiles::path_of(const std::string& attempt, std::string_view name) const {
   return formatted("{}/{}/{}", path_, attempt, name);
 }
 
-Fd Workspace::nameless_file() const {
+Fd AttemptFiles::nameless_file() const {
   // Not O_TMPFILE, which some file systems lack. A name left by a crash goes at the next start.
   const std::string name = random_id("upload-");
   Fd file = open_file(directory_.get(), name, O_RDWR | O_CREAT | O_EXCL, 0600);
@@ -57,7 +57,7 @@ Fd Workspace::nameless_file() const {
   return file;
 }
 
-std::vector<std::string> Workspace::own_entries() const {
+std::vector<std::string> AttemptFiles::own_entries() const {
   std::vector<std::string> names;
   for (const DirectoryEntry& entry : list_directory(directory_.get())) {
     if (is_made_by_server(entry.name)) names.push_back(entry.name);
@@ -65,48 +65,48 @@ std::vector<std::string> Workspace::own_entries() const {
   return names;
 }
 
-void Workspace::create(const std::string& attempt) const {
+void AttemptFiles::create(const std::string& attempt) const {
   for (const std::string& name : {attempt, attempt + "/in"}) {
     check(mkdirat(directory_.get(), name.c_str(), 0700), "create {}/{}", path_, name);
   }
 }
 
-Fd Workspace::create_file(const std::string& attempt, std::string_view name) const {
+Fd AttemptFiles::create_file(const std::string& attempt, std::string_view name) const {
   Fd file = try_open_beneath(directory_.get(), formatted("{}/{}", attempt, name),
                              O_WRONLY | O_CREAT | O_EXCL, 0600);
   check(file.get(), "create a file for {}", attempt);
   return file;
 }
 
-Fd Workspace::try_open_file(const std::string& attempt, std::string_view name) const {
+Fd AttemptFiles::try_open_file(const std::string& attempt, std::string_view name) const {
   return try_open_beneath(directory_.get(), formatted("{}/{}", attempt, name),
                           O_RDONLY | O_NONBLOCK);
 }
 
-void Workspace::remove(const std::string& attempt) const {
+void AttemptFiles::remove(const std::string& attempt) const {
   if (!remove_tree(directory_.get(), attempt)) check(-1, "remove {}/{}", path_, attempt);
 }
 
-Fd Workspace::create_locked_output(const std::string& attempt) const {
+Fd AttemptFiles::create_locked_output(const std::string& attempt) const {
   Fd output = create_file(attempt, "stdout");
   check(flock(output.get(), LOCK_EX | LOCK_NB), "lock the output of {}", attempt);
   return output;
 }
 
-bool Workspace::launcher_is_gone(const std::string& attempt) const {
+bool AttemptFiles::launcher_is_gone(const std::string& attempt) const {
   const Fd output = try_open_file(attempt, "stdout");
   return output ? flock(output.get(), LOCK_SH | LOCK_NB) == 0 : errno == ENOENT;
 }
 
-std::string Workspace::read_live_log(const std::string& attempt, const std::string& stream,
-                                     Bytes offset, Bytes length) const {
+std::string AttemptFiles::read_live_log(const std::string& attempt, const std::string& stream,
+                                        Bytes offset, Bytes length) const {
   const Fd log = try_open_file(attempt, stream);
   if (!log) return {};
   const Bytes available = certain_length(log.get(), stream) - offset;
   return read_range(log.get(), offset, std::clamp<Bytes>(available, 0, length));
 }
 
-std::vector<NewFile> Workspace::logs_so_far(const std::string& attempt) const {
+std::vector<NewFile> AttemptFiles::logs_so_far(const std::string& attempt) const {
   std::vector<NewFile> logs;
   for (const char* stream : {"stdout", "stderr"}) {
     if (Fd log = try_open_file(attempt, stream)) {

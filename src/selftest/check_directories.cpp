@@ -1,4 +1,4 @@
-#include "selftest/workspace.hpp"
+#include "selftest/check_directories.hpp"
 
 #include <cstdlib>
 
@@ -24,7 +24,7 @@ void copy_own_binary(const std::string& destination) {
 
 }  // namespace
 
-Workspace::Workspace() {
+CheckDirectories::CheckDirectories() {
   const std::string chosen = caller_variable("TMPDIR");
   const std::string parent = chosen.empty() ? "/tmp" : chosen;
   path_ = try_real_path(parent).value_or(parent) + "/sbx-selftest-XXXXXX";
@@ -40,11 +40,11 @@ Workspace::Workspace() {
   }
 }
 
-Workspace::~Workspace() { remove_or_mention(path_); }
+CheckDirectories::~CheckDirectories() { remove_or_mention(path_); }
 
-std::string Workspace::new_directory() {
+std::string CheckDirectories::new_directory() {
   // Named after the process too, because a check may rehearse another one.
-  std::string directory = formatted("{}/{}-{}", path_, getpid(), ++directories_);
+  std::string directory = formatted("{}/{}-{}", path_, getpid(), ++made_);
   check(mkdir(directory.c_str(), 0755), "create {}", escaped(directory));
   if (link((path_ + "/probe").c_str(), (directory + "/probe").c_str()) < 0) {
     copy_own_binary(directory + "/probe");

@@ -1,5 +1,5 @@
 // The directory in which attempts meet sbx-exec. An attempt's own is named by its id, and holds
-// in/, out/, stdout, stderr and report. Nothing here needs to survive: results go to the store.
+// in/, out/, stdout, stderr and report. Nothing here needs to survive: results go to the database.
 #pragma once
 
 #include <string>
@@ -10,9 +10,9 @@
 
 namespace sbx::serve {
 
-class Workspace {
+class AttemptFiles {
  public:
-  explicit Workspace(std::string path);
+  explicit AttemptFiles(std::string path);
 
   [[nodiscard]] const std::string& path() const { return path_; }
   [[nodiscard]] std::string path_of(const std::string& attempt, std::string_view name) const;
