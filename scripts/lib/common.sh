@@ -46,6 +46,11 @@ first_available() {
   echo "$name"
 }
 
+# What one test installed would hide that another needs it. Both scripts/test and pytest set this.
+refuse_while_testing() {
+  [[ -z ${SBX_TESTING-} ]] || die "nothing is installed while tests run, and $*"
+}
+
 # Installs those of the entries of packages.sh that are missing.
 install_packages() {
   local entry missing=() names=() output
@@ -56,6 +61,8 @@ install_packages() {
   for entry; do is_installed "$entry" || missing+=("$entry"); done
   ((${#missing[@]})) || return 0
 
+  refuse_while_testing "these are missing: ${missing[*]#*=}." \
+    "Run scripts/test, which installs what scripts/lib/packages.sh lists."
   say "installing with apt-get: ${missing[*]#*=}"
   if [[ -z ${SBX_APT_UPDATED-} ]]; then
     # One unreachable third-party source is no reason to stop.

@@ -17,12 +17,16 @@ optional_build_packages=(
   libsqlite3-dev libmicrohttpd-dev
 )
 
+vm_image_packages=(cpio erofs-utils kmod qemu-system-x86)
+
+# With the two lists for building, all that a test may use; `scripts/test --bare` hides the rest.
 test_packages=(
   python3-pytest python3-pytest-xdist python3-jsonschema
   python3-pandas python3-matplotlib python3-openpyxl python3-venv python3-pip
   /usr/bin/node=nodejs /usr/bin/npm=npm
   bubblewrap curl git iproute2 jq minisign procps strace
   dpkg-dev lintian zsh
+  debian-archive-keyring debootstrap "${vm_image_packages[@]}"
 )
 
 lint_packages=(clang-format clang-tidy flake8 mypy shellcheck)
@@ -31,4 +35,4 @@ fuzz_packages=(clang libclang-rt-dev)
 
 bench_packages=(bubblewrap runc)
 
-guest_packages=(debian-archive-keyring debootstrap e2fsprogs erofs-utils cpio kmod qemu-system-x86)
+guest_packages=(e2fsprogs qemu-system-x86)

@@ -17,6 +17,8 @@ import harness  # noqa: E402
 import host  # noqa: E402
 import leaks  # noqa: E402
 
+os.environ["SBX_TESTING"] = "1"  # the scripts then refuse to install anything
+
 CALLERS = {"root": 0, "user": harness.UNPRIVILEGED_ID}
 if os.geteuid() != 0:
     CALLERS = {"user": os.geteuid()}
