@@ -24,7 +24,7 @@ test_packages=(
   python3-pytest python3-pytest-xdist python3-jsonschema
   python3-pandas python3-matplotlib python3-openpyxl python3-venv python3-pip
   /usr/bin/node=nodejs /usr/bin/npm=npm
-  bubblewrap curl git iproute2 jq minisign procps strace
+  bubblewrap curl git iproute2 jq minisign procps strace xz-utils
   dpkg-dev lintian zsh
   debian-archive-keyring debootstrap "${vm_image_packages[@]}"
 )
