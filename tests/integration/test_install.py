@@ -20,8 +20,7 @@ PAGES = ("share/man/man1/sbx-exec.1", "share/man/man5/sbx-profile.5", "share/man
 
 # There a binary gets user namespaces only at a path for which the profile was loaded.
 RESTRICTION = Path("/proc/sys/kernel/apparmor_restrict_unprivileged_userns")
-runs_anywhere = pytest.mark.skipif(RESTRICTION.exists() and RESTRICTION.read_text() == "1\n",
-                                   reason="this host restricts user namespaces by path")
+RESTRICTED = RESTRICTION.exists() and RESTRICTION.read_text() == "1\n"
 
 
 def shell(*command, **options):
@@ -39,8 +38,14 @@ def build_option(name):
 def expect_main_job(sbx, binary):
     for name in ("job.py", "sales.csv"):
         sbx.copy(EXAMPLE / name)
-    sbx.outside(binary, "--profile", "csv.toml", "--", "python", "job.py",
-                env={"PATH": "/usr/bin:/bin"}).expect()
+    result = sbx.outside(binary, "--profile", "csv.toml", "--", "python", "job.py",
+                         env={"PATH": "/usr/bin:/bin"})
+    if RESTRICTED and result.code != 0:
+        # A test may not load a profile into the host, so a refusal that says why must do.
+        assert "only programs with an AppArmor profile" in result.expect(125).stderr
+        assert not sbx.out.exists()
+        return
+    result.expect()
     sbx.outside("python3", "job.py").expect()
     assert (sbx.out / "summary.csv").read_bytes() == (sbx.work / "summary.csv").read_bytes()
 
@@ -52,12 +57,10 @@ def package(tmp_path_factory):
     return next(directory.glob("sbx-exec_*.deb"))
 
 
-@runs_anywhere
 def test_bare_binary_works_anywhere(sbx):
     expect_main_job(sbx, sbx.copy(sbx.binary, sbx.home / "my tools/sandbox"))
 
 
-@runs_anywhere
 def test_package_installs_and_is_purged_in_a_throw_away_root(sbx_root, package):
     root = sbx_root.mkdir(sbx_root.base / "root")
     for directory in ("var/lib/dpkg", "etc/apparmor.d/abi"):
@@ -94,7 +97,6 @@ def test_notices_name_every_library_in_the_binary(package):
         assert f"{source} (= " in sources
 
 
-@runs_anywhere
 def test_a_clone_builds_installs_and_runs(sbx_user, tmp_path):
     clone = tmp_path / "clone"
     shell("git", "clone", "--quiet", f"file://{REPO}", clone)

@@ -81,14 +81,21 @@ def test_a_waiter_sleeps_and_can_be_cancelled(sbx_user):
 
 
 def test_thirty_launchers_never_hold_more_than_their_slots(sbx_user):
-    jobs = [sbx_user.start("--", "sleep", "0.05", settings={"lifecycle.slots": 3})
-            for _ in range(30)]
+    # No job ends until all have asked for a slot, so only the limit can keep them from overlapping.
+    reader, writer = os.pipe()
+    with open(reader) as gate, open(writer, "w"):
+        jobs = [sbx_user.start("--", "sh", "-c", "echo up; read line; :", stdin=gate,
+                               settings={"lifecycle.slots": 3, "limits.wall": "5m"})
+                for _ in range(30)]
+        wait_until(lambda: all(job.stdout or "waiting" in job.stderr for job in jobs))
+        wait_until(lambda: sum(bool(job.stdout) for job in jobs) >= 3)
+        assert states(sbx_user) == ["RUNNING"] * 3 + ["WAITING"] * 27
     assert [job.wait().code for job in jobs] == [0] * 30
     running = most = 0
     for record in records(sbx_user):
         running += {"started": 1, "closed": -1}[record["event"]]
         most = max(most, running)
-    assert 2 <= most <= 3
+    assert most == 3
     sbx_user.run("audit", "verify").expect()
 
 
@@ -264,21 +271,33 @@ def test_a_thousand_kills_leave_nothing(make_caller):
     def launch():
         return subprocess.Popen(command, cwd=sbx.work, env=sbx.env, stdin=subprocess.DEVNULL)
 
+    def phases_hit():
+        """The last record of each attempt that another process had to close."""
+        last, hit = {}, set()
+        for record in records(sbx):
+            if record.get("recovered"):
+                hit.add(last.get(record["attempt_id"], "nothing"))
+            last[record["attempt_id"]] = record["event"]
+        return hit
+
     # The span follows the machine's load, so that kills keep landing in every phase.
+    phases = {"nothing", "started", "delivering"}
     span, chance, finished = 0.02, random.Random(4), 0
-    for _ in range(1000):
+    for number in range(3000):
+        if number in (1000, 2000) and finished and phases_hit() >= phases:
+            break
         launcher = launch()
         time.sleep(chance.uniform(0, span))
         launcher.kill()
         status = launcher.wait()
         assert status in (0, -signal.SIGKILL)
         finished += status == 0
-        span = min(0.2, span * (0.9 if status == 0 else 1.01))
+        span = min(0.5, span * (0.9 if status == 0 else 1.01))
         for path in sbx.out.glob("*"):
             assert path.read_bytes() == content, f"{path.name} is partial"
-    assert finished < 500
 
     wait_until(lambda: sbx.run("reconcile").code == 0 and states(sbx) == [])
+    assert finished and phases_hit() >= phases, "the kills did not cover an attempt's whole life"
     assert not list(sbx.work.rglob(".sbx-*"))
     sbx.run("audit", "verify").expect()
     closed = [record["attempt_id"] for record in records(sbx) if record["event"] == "closed"]
