@@ -13,7 +13,7 @@
 #include "launcher/cgroup/delegation.hpp"
 #include "serve/api/gate.hpp"
 #include "serve/commands.hpp"
-#include "serve/db/sqlite_queue.hpp"
+#include "serve/db/queue.hpp"
 #include "serve/http/server.hpp"
 #include "serve/http/sockets.hpp"
 #include "serve/runner/scheduler.hpp"
@@ -97,15 +97,15 @@ void serve_command(const Options& options) {
   const AttemptFiles files(state.work());
   Catalog catalog(tool, files, options.served_profiles());
   Database database(state.database());
-  const std::unique_ptr<Queue> queue = make_sqlite_queue(database, options.capacity);
+  Queue queue(database, options.capacity);
   Records records(database);
   Tenants tenants(database);
   Activity activity;
   Listener listener = listen_on(options.listen);
-  const Services services{queue->take_over(owner_name()),
+  const Services services{queue.take_over(owner_name()),
                           options.capacity,
                           options.retention,
-                          *queue,
+                          queue,
                           records,
                           tenants,
                           tool,
@@ -124,7 +124,7 @@ void serve_command(const Options& options) {
     scheduler.run(signals.get());
   }
   scheduler.record_refusals();
-  log("stopped; {} queued jobs wait for the next start", queue->load().queued);
+  log("stopped; {} queued jobs wait for the next start", queue.load().queued);
 }
 
 }  // namespace sbx::serve

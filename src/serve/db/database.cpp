@@ -90,7 +90,8 @@ std::string Rows::text() {
   return bytes == nullptr ? std::string() : std::string(bytes, length);
 }
 
-Connection::Connection(const std::string& path) : handle_(nullptr, sqlite3_close_v2) {
+Connection::Connection(const std::string& path, Clock clock)
+    : clock_(std::move(clock)), handle_(nullptr, sqlite3_close_v2) {
   sqlite3* handle = nullptr;
   const int code =
       sqlite3_open_v2(path.c_str(), &handle,
@@ -103,6 +104,13 @@ Connection::Connection(const std::string& path) : handle_(nullptr, sqlite3_close
       "PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON;"
       "PRAGMA secure_delete = ON; PRAGMA temp_store = MEMORY;"
       "PRAGMA journal_size_limit = 16777216");
+}
+
+void Connection::require_epoch(Epoch epoch) {
+  const Epoch current = find_number("SELECT epoch FROM ownership").value_or(0);
+  if (current != epoch) {
+    throw Fenced(formatted("epoch {} has taken over the state from epoch {}", current, epoch));
+  }
 }
 
 void Connection::run_script(const std::string& sql) {
@@ -128,8 +136,9 @@ sqlite3_stmt* Connection::prepared(std::string_view sql) {
       .first->second.get();
 }
 
-Database::Database(const std::string& path, Clock clock, std::span<const std::string_view> schema)
-    : clock_(std::move(clock)), writer_(path), reader_(path) {
+Database::Database(const std::string& path, const Clock& clock,
+                   std::span<const std::string_view> schema)
+    : writer_(path, clock), reader_(path, clock) {
   write([&](Connection& sql) { migrate(sql, path, schema); });
   reader_.run_script("PRAGMA query_only = ON");
 }

@@ -6,6 +6,7 @@
 #include <mutex>
 #include <optional>
 #include <span>
+#include <stdexcept>
 #include <string>
 #include <string_view>
 #include <type_traits>
@@ -18,6 +19,13 @@ struct sqlite3;
 struct sqlite3_stmt;
 
 namespace sbx::serve {
+
+using Clock = std::function<Milliseconds()>;
+
+class Fenced : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
 
 struct Blob {
   std::string_view bytes;
@@ -47,7 +55,11 @@ class Rows {
 
 class Connection {
  public:
-  explicit Connection(const std::string& path);
+  Connection(const std::string& path, Clock clock);
+
+  [[nodiscard]] Milliseconds time() const { return clock_(); }
+  // Throws Fenced unless `epoch` is the current one.
+  void require_epoch(Epoch epoch);
 
   template <typename... Values>
   Rows query(std::string_view sql, const Values&... values) {
@@ -94,6 +106,7 @@ class Connection {
   [[nodiscard]] int changes() const;
   void roll_back();
 
+  Clock clock_;
   std::unique_ptr<sqlite3, int (*)(sqlite3*)> handle_;
   std::unordered_map<std::string_view, Statement> statements_;
 };
@@ -104,8 +117,7 @@ std::span<const std::string_view> schema_steps();
 // For any thread. A read never waits for a write, and a write is on disk when it returns.
 class Database {
  public:
-  using Clock = std::function<Milliseconds()>;
-  explicit Database(const std::string& path, Clock clock = wall_clock,
+  explicit Database(const std::string& path, const Clock& clock = wall_clock,
                     std::span<const std::string_view> schema = schema_steps());
 
   template <typename Action>
@@ -118,10 +130,16 @@ class Database {
     const std::scoped_lock lock(writer_mutex_);
     return writer_.transact("BEGIN IMMEDIATE", action);
   }
-  [[nodiscard]] Milliseconds time() const { return clock_(); }
+  // For a server, which may change nothing once another has taken over.
+  template <typename Action>
+  auto write(Epoch epoch, Action action) {
+    return write([&](Connection& sql) {
+      sql.require_epoch(epoch);
+      return action(sql);
+    });
+  }
 
  private:
-  Clock clock_;
   std::mutex writer_mutex_;
   Connection writer_;
   std::mutex reader_mutex_;

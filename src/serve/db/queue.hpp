@@ -2,21 +2,15 @@
 // that first checks the caller's epoch, and throws Fenced if another server has taken over.
 #pragma once
 
-#include <optional>
-#include <stdexcept>
 #include <string>
+#include <utility>
 #include <vector>
 
-#include "serve/model.hpp"
+#include "serve/db/database.hpp"
 
 namespace sbx::serve {
 
 constexpr Milliseconds kLeaseTime = 60'000;
-
-class Fenced : public std::runtime_error {
- public:
-  using std::runtime_error::runtime_error;
-};
 
 struct Capacity {
   std::int64_t slots = 20;
@@ -55,36 +49,40 @@ struct Load {
 
 class Queue {
  public:
-  Queue() = default;
-  Queue(const Queue&) = delete;
-  Queue& operator=(const Queue&) = delete;
-  virtual ~Queue() = default;
+  // A lease is held only within its epoch, so `lease_clock` need not outlast the process.
+  Queue(Database& database, Capacity capacity, Clock lease_clock = steady_clock)
+      : database_(database), capacity_(capacity), lease_clock_(std::move(lease_clock)) {}
 
   // Starts a new epoch, which fences off every earlier owner.
-  virtual Epoch take_over(const std::string& owner) = 0;
+  Epoch take_over(const std::string& owner);
 
   // Both throw a Problem to refuse. A waiting job is cancelled at once; for a running one the
   // wish is recorded, and shows in its lease.
-  virtual Admission submit(Epoch epoch, const std::string& tenant, const Submission& job) = 0;
-  virtual void cancel(Epoch epoch, const std::string& tenant, const std::string& job_id) = 0;
+  Admission submit(Epoch epoch, const std::string& tenant, const Submission& job);
+  void cancel(Epoch epoch, const std::string& tenant, const std::string& job_id);
 
   // Fills the free slots, each with the oldest job of the tenant that holds the fewest.
-  virtual std::vector<Assignment> claim(Epoch epoch) = 0;
+  std::vector<Assignment> claim(Epoch epoch);
   // Extends those that are still held, and returns the attempts of the others.
-  virtual std::vector<std::string> renew(Epoch epoch, const std::vector<Lease>& leases) = 0;
+  std::vector<std::string> renew(Epoch epoch, const std::vector<Lease>& leases);
   // These two do nothing, and return false, unless the lease is still held.
   // The slot stays taken if the result does not prove the attempt gone.
-  virtual bool publish(const Lease& lease, const Result& result) = 0;
+  bool publish(const Lease& lease, const Result& result);
   // Only for an attempt that is proved never to have started.
-  virtual bool put_back(const Lease& lease) = 0;
+  bool put_back(const Lease& lease);
 
   // For a lease that nobody serves. Ends its job as UNKNOWN or CANCELLED, unless it has ended,
   // and frees the slot if `proved_gone`.
-  virtual void close_orphan(Epoch epoch, const Lease& lease, bool proved_gone,
-                            const std::vector<NewFile>& logs) = 0;
+  void close_orphan(Epoch epoch, const Lease& lease, bool proved_gone,
+                    const std::vector<NewFile>& logs);
 
-  virtual std::vector<Lease> leases() = 0;
-  virtual Load load() = 0;
+  std::vector<Lease> leases();
+  Load load();
+
+ private:
+  Database& database_;
+  Capacity capacity_;
+  Clock lease_clock_;
 };
 
 }  // namespace sbx::serve

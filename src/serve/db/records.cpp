@@ -63,7 +63,7 @@ Job read_job(Connection& sql, std::int64_t row) {
 
 // `query` selects the row and the id of what is to go from `table`.
 bool expire_from(Connection& sql, std::string_view table, std::string_view query,
-                 Milliseconds before, Milliseconds time) {
+                 Milliseconds before) {
   std::vector<std::pair<std::int64_t, std::string>> expired;
   for (Rows rows = sql.query(query, before, kExpiryBatch); rows.next();) {
     const std::int64_t row = rows.number();
@@ -71,7 +71,7 @@ bool expire_from(Connection& sql, std::string_view table, std::string_view query
   }
   for (const auto& [row, id] : expired) {
     sql.run(formatted("DELETE FROM {} WHERE row = ?", table), row);
-    tables::append_audit(sql, time, {"retention", "record.expire", id, "DELETED"});
+    tables::append_audit(sql, {"retention", "record.expire", id, "DELETED"});
   }
   return std::ssize(expired) == kExpiryBatch;
 }
@@ -102,8 +102,7 @@ std::optional<std::string> Records::replayed(const std::string& tenant, const Su
 }
 
 void Records::delete_job(Epoch epoch, const std::string& tenant, const std::string& id) {
-  database_.write([&](Connection& sql) {
-    tables::require_epoch(sql, epoch);
+  database_.write(epoch, [&](Connection& sql) {
     const int deleted = sql.run(
         "DELETE FROM jobs WHERE row = ? AND status = 'TERMINAL' "
         "AND row NOT IN (SELECT job FROM leases)",
@@ -112,17 +111,16 @@ void Records::delete_job(Epoch epoch, const std::string& tenant, const std::stri
       refuse(Status::kConflict, "{} has not ended with its cleanup verified; cancel it or wait",
              id);
     }
-    tables::append_audit(sql, database_.time(), {"tenant:" + tenant, "job.delete", id, "DELETED"});
+    tables::append_audit(sql, {"tenant:" + tenant, "job.delete", id, "DELETED"});
   });
 }
 
 StoredFile Records::add_input(Epoch epoch, const std::string& tenant, const NewFile& input) {
-  return database_.write([&](Connection& sql) {
-    tables::require_epoch(sql, epoch);
-    StoredFile file = tables::insert_file(sql, {tenant}, "input", input.facts, database_.time());
+  return database_.write(epoch, [&](Connection& sql) {
+    StoredFile file = tables::insert_file(sql, {tenant}, "input", input.facts);
     tables::require_within_quota(sql, tenant);
     tables::insert_content(sql, file, input.content.get());
-    tables::append_audit(sql, database_.time(),
+    tables::append_audit(sql,
                          {"tenant:" + tenant, "input.add", file.id, "STORED", file.facts.sha256});
     return file;
   });
@@ -133,14 +131,12 @@ StoredFile Records::input(const std::string& tenant, const std::string& id) {
 }
 
 void Records::delete_input(Epoch epoch, const std::string& tenant, const std::string& id) {
-  database_.write([&](Connection& sql) {
-    tables::require_epoch(sql, epoch);
+  database_.write(epoch, [&](Connection& sql) {
     const int deleted =
         sql.run("DELETE FROM files WHERE row = ? AND row NOT IN (SELECT input FROM holds)",
                 tables::owned_input(sql, tenant, id).row);
     if (deleted == 0) refuse(Status::kConflict, "a job that has not ended needs {}", id);
-    tables::append_audit(sql, database_.time(),
-                         {"tenant:" + tenant, "input.delete", id, "DELETED"});
+    tables::append_audit(sql, {"tenant:" + tenant, "input.delete", id, "DELETED"});
   });
 }
 
@@ -160,9 +156,8 @@ std::string Records::read(const StoredFile& file, Bytes offset, Bytes length) {
 }
 
 void Records::append_audit(Epoch epoch, const std::vector<AuditRecord>& records) {
-  database_.write([&](Connection& sql) {
-    tables::require_epoch(sql, epoch);
-    for (const AuditRecord& record : records) tables::append_audit(sql, database_.time(), record);
+  database_.write(epoch, [&](Connection& sql) {
+    for (const AuditRecord& record : records) tables::append_audit(sql, record);
   });
 }
 
@@ -179,22 +174,20 @@ void Records::for_each_audit_record(const std::function<void(const AuditRecord&)
 }
 
 bool Records::expire_some(Epoch epoch, const Retention& retention) {
-  return database_.write([&](Connection& sql) {
-    tables::require_epoch(sql, epoch);
-    const Milliseconds time = database_.time();
+  return database_.write(epoch, [&](Connection& sql) {
     const bool more_jobs = expire_from(sql, "jobs",
                                        "SELECT row, id FROM jobs WHERE finished_at < ? "
                                        "AND row NOT IN (SELECT job FROM leases) LIMIT ?",
-                                       time - retention.results, time);
+                                       sql.time() - retention.results);
     const bool more_inputs =
         expire_from(sql, "files",
                     "SELECT row, id FROM files WHERE job IS NULL AND used_at < ? "
                     "AND row NOT IN (SELECT input FROM holds) LIMIT ?",
-                    time - retention.results, time);
+                    sql.time() - retention.results);
     // The oldest records are the first, so this needs no index on the time.
     const int audit_records = sql.run(
         "DELETE FROM audit WHERE sequence < (SELECT min(sequence) FROM audit) + ? AND time < ?",
-        kAuditExpiryBatch, time - retention.audit);
+        kAuditExpiryBatch, sql.time() - retention.audit);
     return more_jobs || more_inputs || audit_records == kAuditExpiryBatch;
   });
 }

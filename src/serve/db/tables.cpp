@@ -4,7 +4,6 @@
 
 #include "base/failure.hpp"
 #include "base/text.hpp"
-#include "serve/db/queue.hpp"
 #include "serve/problem.hpp"
 
 namespace sbx::embedded {
@@ -27,25 +26,18 @@ void insert_chunk(Connection& sql, const StoredFile& file, Bytes position, std::
 
 }  // namespace
 
-void require_epoch(Connection& sql, Epoch epoch) {
-  const Epoch current = sql.find_number("SELECT epoch FROM ownership").value_or(0);
-  if (current != epoch) {
-    throw Fenced(formatted("epoch {} has taken over the state from epoch {}", current, epoch));
-  }
-}
-
-void append_audit(Connection& sql, Milliseconds time, const AuditRecord& record) {
+void append_audit(Connection& sql, const AuditRecord& record) {
   sql.run(
       "INSERT INTO audit (time, actor, action, subject, outcome, detail) VALUES (?, ?, ?, ?, ?, ?)",
-      time, record.actor, record.action, record.subject, record.outcome, record.detail);
+      sql.time(), record.actor, record.action, record.subject, record.outcome, record.detail);
 }
 
 StoredFile insert_file(Connection& sql, const FileOwner& owner, std::string_view kind,
-                       const FileFacts& facts, Milliseconds time) {
+                       const FileFacts& facts) {
   const std::string id = random_id(formatted("{}-", kind));
   sql.run("INSERT INTO files VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", owner.tenant, owner.job,
           kind, id, facts.name, facts.media_type, facts.sha256, facts.length, facts.truncated,
-          time);
+          sql.time());
   return {.row = sql.last_row(), .id = id, .facts = facts};
 }
 

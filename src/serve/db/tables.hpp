@@ -11,16 +11,14 @@ namespace sbx::serve::tables {
 
 constexpr Bytes kChunkSize = 64 * kKibibyte;
 
-// Throws Fenced unless `epoch` is the current one.
-void require_epoch(Connection& sql, Epoch epoch);
-void append_audit(Connection& sql, Milliseconds time, const AuditRecord& record);
+void append_audit(Connection& sql, const AuditRecord& record);
 
 struct FileOwner {
   std::string tenant;
   std::optional<std::int64_t> job;
 };
 StoredFile insert_file(Connection& sql, const FileOwner& owner, std::string_view kind,
-                       const FileFacts& facts, Milliseconds time);
+                       const FileFacts& facts);
 void insert_content(Connection& sql, const StoredFile& file, std::string_view bytes);
 void insert_content(Connection& sql, const StoredFile& file, int source);
 // `condition` follows WHERE, and takes `key` as ?1 and `qualifier` as ?2.

@@ -15,6 +15,17 @@ std::string new_token() { return random_id("sbx_", 32); }
   fail("there is no tenant {}; `sbx-serve tenant list` shows them", escaped(name));
 }
 
+// `columns` is what follows SET, and takes `values`. `record` names the tenant as its subject.
+template <typename... Values>
+void change_tenant(Database& database, const AuditRecord& record, std::string_view columns,
+                   const Values&... values) {
+  database.write([&](Connection& sql) {
+    const std::string update = formatted("UPDATE tenants SET {} WHERE name = ?", columns);
+    if (sql.run(update, values..., record.subject) == 0) fail_unknown_tenant(record.subject);
+    tables::append_audit(sql, record);
+  });
+}
+
 std::string grants_of(const Tenant& tenant) {
   return formatted("profiles={} quota={}", join(tenant.profiles, ","), tenant.quota);
 }
@@ -32,41 +43,25 @@ std::string Tenants::add(const Tenant& tenant) {
       fail("the tenant {0} exists; `sbx-serve tenant rotate {0}` gives it a new token",
            tenant.name);
     }
-    tables::append_audit(sql, database_.time(),
-                         {"operator", "tenant.add", tenant.name, "ADDED", grants_of(tenant)});
+    tables::append_audit(sql, {"operator", "tenant.add", tenant.name, "ADDED", grants_of(tenant)});
   });
   return token;
 }
 
 std::string Tenants::rotate(const std::string& name) {
   std::string token = new_token();
-  database_.write([&](Connection& sql) {
-    if (sql.run("UPDATE tenants SET token_sha256 = ? WHERE name = ?", sha256_of(token), name) ==
-        0) {
-      fail_unknown_tenant(name);
-    }
-    tables::append_audit(sql, database_.time(), {"operator", "tenant.rotate", name, "ROTATED"});
-  });
+  change_tenant(database_, {"operator", "tenant.rotate", name, "ROTATED"}, "token_sha256 = ?",
+                sha256_of(token));
   return token;
 }
 
 void Tenants::revoke(const std::string& name) {
-  database_.write([&](Connection& sql) {
-    if (sql.run("UPDATE tenants SET token_sha256 = NULL WHERE name = ?", name) == 0) {
-      fail_unknown_tenant(name);
-    }
-    tables::append_audit(sql, database_.time(), {"operator", "tenant.revoke", name, "REVOKED"});
-  });
+  change_tenant(database_, {"operator", "tenant.revoke", name, "REVOKED"}, "token_sha256 = NULL");
 }
 
 void Tenants::update(const Tenant& tenant) {
-  database_.write([&](Connection& sql) {
-    const int changed = sql.run("UPDATE tenants SET profiles = ?, quota = ? WHERE name = ?",
-                                join(tenant.profiles, "\n"), tenant.quota, tenant.name);
-    if (changed == 0) fail_unknown_tenant(tenant.name);
-    tables::append_audit(sql, database_.time(),
-                         {"operator", "tenant.set", tenant.name, "CHANGED", grants_of(tenant)});
-  });
+  change_tenant(database_, {"operator", "tenant.set", tenant.name, "CHANGED", grants_of(tenant)},
+                "profiles = ?, quota = ?", join(tenant.profiles, "\n"), tenant.quota);
 }
 
 // The lookup is by hash, so its timing says nothing about any token.

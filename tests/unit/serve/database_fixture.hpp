@@ -9,8 +9,8 @@
 #include "../scratch_tree.hpp"
 #include "base/files.hpp"
 #include "base/text.hpp"
+#include "serve/db/queue.hpp"
 #include "serve/db/records.hpp"
-#include "serve/db/sqlite_queue.hpp"
 #include "serve/db/tenants.hpp"
 #include "serve/problem.hpp"
 #include "serve/runner/attempt_files.hpp"
@@ -47,7 +47,7 @@ inline Result success_with_artifact() {
 
 struct TestDatabase {
   explicit TestDatabase(Capacity capacity = {})
-      : queue(make_sqlite_queue(database, capacity, [this] { return uptime; })) {
+      : queue(database, capacity, [this] { return uptime; }) {
     tenants.add({.name = "a"});
     tenants.add({.name = "b"});
   }
@@ -56,11 +56,11 @@ struct TestDatabase {
     const Submission job{.script = "pass",
                          .input_refs = std::move(inputs),
                          .idempotency_key = std::to_string(++keys)};
-    return queue->submit(epoch, tenant, job).job_id;
+    return queue.submit(epoch, tenant, job).job_id;
   }
 
   Lease start_one() {
-    const std::vector<Assignment> started = queue->claim(epoch);
+    const std::vector<Assignment> started = queue.claim(epoch);
     REQUIRE(started.size() == 1);
     return started.front().lease;
   }
@@ -80,8 +80,8 @@ struct TestDatabase {
   Database database{directory.path("serve.db"), [this] { return time; }};
   Records records{database};
   Tenants tenants{database};
-  std::unique_ptr<Queue> queue;
-  Epoch epoch = queue->take_over("first");
+  Queue queue;
+  Epoch epoch = queue.take_over("first");
   int keys = 0;
 };
 

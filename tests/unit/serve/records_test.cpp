@@ -63,7 +63,7 @@ TEST_CASE("a quota counts everything stored, and deleting gives it back") {
   CHECK(refusal_of([&] { db.submit("b", {id}); }) == 404);
   CHECK(refusal_of([&] { db.records.delete_input(db.epoch, "a", id); }) == 409);
 
-  db.queue->publish(db.start_one(), success_with_artifact());
+  db.queue.publish(db.start_one(), success_with_artifact());
   db.records.delete_input(db.epoch, "a", id);
   db.records.delete_job(db.epoch, "a", job);
   CHECK(db.tenants.named("a").stored == 0);
@@ -75,7 +75,7 @@ TEST_CASE("results go after 14 days and audit records after 90, but nothing unfi
   const std::string unused = db.records.add_input(db.epoch, "a", file_with("x", "x")).id;
   const std::string needed = db.records.add_input(db.epoch, "a", file_with("y", "y")).id;
   const std::string finished = db.submit("a");
-  db.queue->publish(db.start_one(), success_with_artifact());
+  db.queue.publish(db.start_one(), success_with_artifact());
   const std::string waiting = db.submit("a", {needed});
   const std::size_t audited = db.audited_actions().size();
   const auto pass = [&](Milliseconds duration) {
