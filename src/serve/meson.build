@@ -30,7 +30,6 @@ serve_lib = static_library('serve',
   'runner/catalog.cpp',
   'runner/sandbox_tool.cpp',
   'runner/scheduler.cpp',
-  'runner/tool_output.cpp',
   custom_target('serve_data', input: ['api/openapi.json', 'db/schema_1.sql'],
     output: 'serve_data.cpp', command: [embed, '@OUTPUT@', '@INPUT@']),
   dependencies: serve_deps)

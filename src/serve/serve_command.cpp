@@ -117,12 +117,11 @@ void serve_command(const Options& options) {
   scheduler.recover();
   catalog.announce();
   if (!listener.loopback) log("tokens travel unencrypted here; put a TLS proxy in front");
-  {
-    const HttpServer server(std::move(listener.socket), connections, make_api(services));
+  serve_http(std::move(listener.socket), connections, make_api(services), [&] {
     log("listening on http://{} (epoch {}, backend {}, {} slots)", listener.address, services.epoch,
         options.backend, options.capacity.slots);
     scheduler.run(signals.get());
-  }
+  });
   scheduler.record_refusals();
   log("stopped; {} queued jobs wait for the next start", queue.load().queued);
 }

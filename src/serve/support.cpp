@@ -73,10 +73,6 @@ std::string sha256_of_file(int file) {
   return hash.finish();
 }
 
-void write_log_line(std::string_view line) {
-  try_write_all(STDERR_FILENO, formatted("sbx-serve: {}\n", line));
-}
-
 Doorbell::Doorbell() : event_(check(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK), "create an eventfd")) {}
 
 void Doorbell::ring() const { eventfd_write(event_.get(), 1); }

@@ -6,6 +6,7 @@
 #include <string_view>
 
 #include "base/fd.hpp"
+#include "base/files.hpp"
 #include "base/format.hpp"
 #include "serve/model.hpp"
 
@@ -29,11 +30,10 @@ std::string read_range(int file, Bytes offset, Bytes length);
 // Of the whole file, in hex.
 std::string sha256_of_file(int file);
 
-void write_log_line(std::string_view line);
 // One line for the operator, on standard error.
 template <typename... Args>
 void log(fmt::format_string<const Args&...> message, const Args&... arguments) {
-  write_log_line(formatted<Args...>(message, arguments...));
+  try_write_all(STDERR_FILENO, "sbx-serve: " + formatted<Args...>(message, arguments...) + "\n");
 }
 
 // Wakes a thread that polls descriptor().

@@ -28,13 +28,11 @@ Document time_or_null(const std::optional<Milliseconds>& time) {
 }
 
 Document describe_file(const char* id_name, const char* name_name, const StoredFile& file) {
-  Document document;
-  document[id_name] = file.id;
-  document[name_name] = file.facts.name;
-  document["media_type"] = file.facts.media_type;
-  document["length_bytes"] = file.facts.length;
-  document["sha256"] = "sha256:" + file.facts.sha256;
-  return document;
+  return {{id_name, file.id},
+          {name_name, file.facts.name},
+          {"media_type", file.facts.media_type},
+          {"length_bytes", file.facts.length},
+          {"sha256", "sha256:" + file.facts.sha256}};
 }
 
 Document describe_artifacts(const Job& job) {
@@ -113,17 +111,13 @@ std::string base64_of(std::string_view bytes) {
 std::string job_document(const Job& job) { return rendered(describe_job(job)); }
 
 std::string job_list_document(const std::vector<Job>& jobs, bool more) {
-  Document document;
-  document["jobs"] = Document::array();
-  for (const Job& job : jobs) document["jobs"].push_back(describe_job(job));
-  document["next_after"] = more ? Document(jobs.back().id) : Document();
-  return rendered(document);
+  Document list = Document::array();
+  for (const Job& job : jobs) list.push_back(describe_job(job));
+  return rendered({{"jobs", list}, {"next_after", more ? Document(jobs.back().id) : Document()}});
 }
 
 std::string artifact_list_document(const Job& job) {
-  Document document;
-  document["artifacts"] = describe_artifacts(job);
-  return rendered(document);
+  return rendered({{"artifacts", describe_artifacts(job)}});
 }
 
 std::string log_document(LogPage page) {
@@ -139,15 +133,14 @@ std::string input_document(const StoredFile& input) {
 }
 
 std::string runtime_list_document(const std::vector<Runtime>& runtimes) {
-  Document document;
-  document["runtimes"] = Document::array();
+  Document list = Document::array();
   for (const Runtime& runtime : runtimes) {
-    document["runtimes"].push_back({{"runtime", runtime.name},
-                                    {"runtime_digest", runtime.digest},
-                                    {"profile", runtime.profile},
-                                    {"pins", runtime.pins}});
+    list.push_back({{"runtime", runtime.name},
+                    {"runtime_digest", runtime.digest},
+                    {"profile", runtime.profile},
+                    {"pins", runtime.pins}});
   }
-  return rendered(document);
+  return rendered({{"runtimes", list}});
 }
 
 std::string problem_document(const Problem& problem) {

@@ -93,7 +93,7 @@ void require_pinned(const Services& services, const ServedProfile& profile, cons
            "runtime_digest is unknown or revoked for {}; GET /v1/runtimes lists what you can use",
            job.runtime);
   }
-  if (!job.bundle.empty() && !services.catalog.has_bundle(job.bundle)) {
+  if (!job.bundle.empty() && services.tool.resolve("bundle", job.bundle) != job.bundle) {
     refuse(Status::kBadRequest, "dependency_bundle_ref is unknown or revoked");
   }
 }
@@ -101,9 +101,9 @@ void require_pinned(const Services& services, const ServedProfile& profile, cons
 void require_fit(const Services& services, const Tenant& tenant, const ServedProfile& profile,
                  const Submission& job) {
   for (const std::string& path : job.allowlist) {
-    if (std::ranges::count(path, '/') < profile.facts.max_depth) continue;
+    if (std::ranges::count(path, '/') < profile.max_depth) continue;
     refuse(Status::kBadRequest, "'{}' in artifact_allowlist is more than {} names deep",
-           escaped(path), profile.facts.max_depth);
+           escaped(path), profile.max_depth);
   }
   std::set<std::string> names{script_name(job.runtime)};
   Bytes total = std::ssize(job.script);
@@ -120,9 +120,9 @@ void require_fit(const Services& services, const Tenant& tenant, const ServedPro
     refuse(Status::kBadRequest,
            "'{}' in artifact_allowlist has the name of the script or of an input", escaped(path));
   }
-  if (total > profile.facts.max_input) {
+  if (total > profile.max_input) {
     refuse(Status::kTooLarge, "the script and the inputs have {} bytes, and the limit is {}", total,
-           profile.facts.max_input);
+           profile.max_input);
   }
 }
 

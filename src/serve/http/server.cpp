@@ -83,9 +83,7 @@ MHD_Result send_response(MHD_Connection* connection, Response response) {
   return MHD_queue_response(connection, static_cast<unsigned>(response.status), reply.get());
 }
 
-}  // namespace
-
-class HttpServer::Loop {
+class Loop {
  public:
   Loop(Fd listener, std::size_t connection_limit, Handler handler)
       : handler_(std::move(handler)), roster_(connection_limit) {
@@ -217,9 +215,12 @@ class HttpServer::Loop {
   std::thread thread_;
 };
 
-HttpServer::HttpServer(Fd listener, std::size_t connection_limit, Handler handler)
-    : loop_(std::make_unique<Loop>(std::move(listener), connection_limit, std::move(handler))) {}
+}  // namespace
 
-HttpServer::~HttpServer() = default;
+void serve_http(Fd listener, std::size_t connection_limit, Handler handler,
+                const std::function<void()>& meanwhile) {
+  Loop loop(std::move(listener), connection_limit, std::move(handler));
+  meanwhile();
+}
 
 }  // namespace sbx::serve

@@ -48,7 +48,7 @@ Attempt::Attempt(const Services& services, const Assignment& assignment)
                                  .streams = {input.get(), output.get(), errors.get()}});
 }
 
-bool Attempt::overdue() const { return age() > profile_->facts.deadline + kLauncherGrace; }
+bool Attempt::overdue() const { return age() > profile_->deadline + kLauncherGrace; }
 
 void Attempt::cancel() {
   if (!std::exchange(cancelled_, true)) launcher_->send(SIGTERM);

@@ -18,7 +18,7 @@ bool is_unchanged(const std::string& path, const FileStatus& before) {
 
 // A job can have the server's own uid on the host, so file modes would not keep it out.
 void require_out_of_sight(const AttemptFiles& files, const ServedProfile& profile) {
-  std::vector<std::string> shown = profile.facts.read_only;
+  std::vector<std::string> shown = profile.read_only;
   shown.emplace_back("/usr");
   for (const std::string& path : shown) {
     if (!is_within(files.path(), try_real_path(path).value_or(path))) continue;
@@ -33,8 +33,7 @@ Catalog::Catalog(const SandboxTool& tool, const AttemptFiles& files,
                  const std::map<std::string, std::string>& profiles)
     : tool_(tool), files_(files) {
   for (const auto& [name, source] : profiles) {
-    const char* image_table = in_vm() ? "vm" : "runtime";
-    profiles_.push_back({name, source, parse_profile(tool.show_profile(source), image_table)});
+    profiles_.push_back(tool.load_profile(name, source));
     require_out_of_sight(files, profiles_.back());
   }
 }
@@ -46,21 +45,15 @@ const ServedProfile* Catalog::profile(const std::string& name) const {
 
 Bytes Catalog::largest_input() const {
   Bytes largest = 0;
-  for (const ServedProfile& served : profiles_) largest = std::max(largest, served.facts.max_input);
+  for (const ServedProfile& served : profiles_) largest = std::max(largest, served.max_input);
   return largest;
-}
-
-bool Catalog::has_bundle(const std::string& reference) const {
-  return std::ranges::any_of(
-      parse_pinned_objects(tool_.ask({"bundle", "list", "--json"})),
-      [&](const PinnedObject& bundle) { return bundle.reference == reference && !bundle.revoked; });
 }
 
 std::optional<Runtime> Catalog::runtime(const ServedProfile& profile, const std::string& name) {
   const bool host = on_host(profile);
   const std::string digest = host ? interpreter(profile, name).digest : image_digest(profile);
   if (digest.empty()) return std::nullopt;
-  const char* image = in_vm() ? "vm-image" : "root-image";
+  const char* image = tool_.in_vm() ? "vm-image" : "root-image";
   return Runtime{name, digest, profile.name, host ? "interpreter" : image};
 }
 
@@ -74,7 +67,7 @@ void Catalog::announce() {
     if (on_host(served)) continue;
     if (!image_digest(served).empty()) {
       try_out(served, kRuntimeNames.front());
-    } else if (in_vm()) {
+    } else if (tool_.in_vm()) {
       log("{} offers no runtime. Add --set vm.image=DIRECTORY@sha256:DIGEST, as "
           "scripts/build-vm-image prints it, or accept a shared kernel with --backend namespace",
           served.name);
@@ -87,9 +80,9 @@ void Catalog::announce() {
 }
 
 std::optional<Pin> Catalog::pin(const ServedProfile& profile, const Submission& job) {
-  if (in_vm()) {
+  if (tool_.in_vm()) {
     if (image_digest(profile) != job.runtime_digest) return std::nullopt;
-    return Pin{.settings = {"vm.image=" + profile.facts.image}};
+    return Pin{.settings = {"vm.image=" + profile.image}};
   }
   // The image's name may have moved on since. sbx-exec itself refuses a digest that is revoked.
   if (!on_host(profile)) return Pin{.settings = {"runtime.image=" + job.runtime_digest}};
@@ -104,17 +97,11 @@ void Catalog::forget_interpreter(const std::string& name) {
 }
 
 std::string Catalog::image_digest(const ServedProfile& profile) const {
-  const std::string& wanted = profile.facts.image;
-  if (in_vm()) {  // DIRECTORY@DIGEST, which sbx-exec verifies at each launch
-    const std::string digest = wanted.substr(wanted.rfind('@') + 1);
-    return is_digest(digest) ? digest : "";
-  }
-  for (const PinnedObject& image : parse_pinned_objects(tool_.ask({"image", "list", "--json"}))) {
-    if (image.reference == wanted || std::ranges::count(image.names, wanted) > 0) {
-      return image.revoked ? "" : image.reference;
-    }
-  }
-  return "";
+  const std::string& wanted = profile.image;
+  if (!tool_.in_vm()) return tool_.resolve("image", wanted);
+  // DIRECTORY@DIGEST, which sbx-exec verifies at each launch.
+  const std::string digest = wanted.substr(wanted.rfind('@') + 1);
+  return is_digest(digest) ? digest : "";
 }
 
 Catalog::Interpreter Catalog::interpreter(const ServedProfile& profile, const std::string& name) {

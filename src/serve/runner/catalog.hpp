@@ -1,4 +1,4 @@
-// What the operator offers: profiles, the runtimes that each one pins, and bundles. Revocations
+// What the operator offers: profiles, and the runtimes that each one pins. Revocations
 // are asked of sbx-exec each time, so they hold at once.
 #pragma once
 
@@ -12,7 +12,6 @@
 #include "base/files.hpp"
 #include "serve/runner/attempt_files.hpp"
 #include "serve/runner/sandbox_tool.hpp"
-#include "serve/runner/tool_output.hpp"
 
 namespace sbx::serve {
 
@@ -21,12 +20,6 @@ inline constexpr std::array kRuntimeNames{"python", "node"};  // each is also it
 inline std::string script_name(std::string_view runtime) {
   return runtime == "python" ? "main.py" : "main.js";
 }
-
-struct ServedProfile {
-  std::string name;    // what tenants ask for
-  std::string source;  // what sbx-exec is given
-  ProfileFacts facts;
-};
 
 struct Runtime {
   std::string name;
@@ -49,7 +42,6 @@ class Catalog {
 
   [[nodiscard]] const ServedProfile* profile(const std::string& name) const;
   [[nodiscard]] Bytes largest_input() const;
-  [[nodiscard]] bool has_bundle(const std::string& reference) const;
   std::optional<Runtime> runtime(const ServedProfile& profile, const std::string& name);
   // Tells the operator what each profile offers, and what is missing if that is nothing.
   void announce();
@@ -65,9 +57,8 @@ class Catalog {
     FileStatus status{};
     std::string digest;
   };
-  [[nodiscard]] bool in_vm() const { return tool_.backend() == "vm"; }
   [[nodiscard]] bool on_host(const ServedProfile& profile) const {
-    return !in_vm() && profile.facts.image.empty();
+    return !tool_.in_vm() && profile.image.empty();
   }
   [[nodiscard]] std::string image_digest(const ServedProfile& profile) const;
   Interpreter interpreter(const ServedProfile& profile, const std::string& name);

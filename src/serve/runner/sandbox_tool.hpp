@@ -1,7 +1,9 @@
-// sbx-exec, which the server knows only by its command line and by what it prints.
+// sbx-exec, which the server knows only by its command line and by what it prints. Output of
+// an unexpected form throws.
 #pragma once
 
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "serve/model.hpp"
@@ -19,17 +21,39 @@ struct RunOrder {
   std::vector<std::string> command;
 };
 
+struct RunReport {
+  Outcome outcome;
+  std::string executable;
+  std::string error;  // for the operator: it may name paths of the host
+  std::vector<FileFacts> logs;
+  std::vector<FileFacts> artifacts;
+};
+RunReport parse_report(std::string_view text);
+
+struct ServedProfile {
+  std::string name;    // what tenants ask for
+  std::string source;  // what sbx-exec is given
+  Bytes max_input = 0;
+  std::int64_t max_depth = 0;
+  Milliseconds deadline = 0;
+  std::vector<std::string> read_only;
+  std::string image;  // as the profile spells it; empty for none
+};
+
 class SandboxTool {
  public:
   // Finds sbx-exec beside this program, or else on PATH. `settings` apply to every profile.
   SandboxTool(std::string backend, std::vector<std::string> settings, std::int64_t slots);
 
-  [[nodiscard]] const std::string& backend() const { return backend_; }
+  [[nodiscard]] bool in_vm() const { return backend_ == "vm"; }
   [[nodiscard]] std::vector<std::string> command_line(const RunOrder& order) const;
 
-  // Runs one of its other commands, and returns the output. Throws unless it exits 0 in time.
-  [[nodiscard]] std::string ask(std::vector<std::string> arguments) const;
-  [[nodiscard]] std::string show_profile(const std::string& profile) const;
+  [[nodiscard]] ServedProfile load_profile(const std::string& name,
+                                           const std::string& source) const;
+  // The reference of the "bundle" or "image" that `wanted` names; "" if it is unknown or revoked.
+  [[nodiscard]] std::string resolve(const char* kind, const std::string& wanted) const;
+  // Reconciles, and returns the attempts that have no launcher and are still not proved gone.
+  [[nodiscard]] std::vector<std::string> reconcile() const;
 
   struct Finished {
     int code;
@@ -39,6 +63,9 @@ class SandboxTool {
   static Finished run_to_end(const std::vector<std::string>& command_line);
 
  private:
+  // Runs one of its other commands, and returns the output. Throws unless it exits 0 in time.
+  std::string ask(std::vector<std::string> arguments) const;
+
   std::string program_;
   std::string backend_;
   std::vector<std::string> settings_;

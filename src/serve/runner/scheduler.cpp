@@ -6,7 +6,6 @@
 #include <algorithm>
 
 #include "base/failure.hpp"
-#include "base/text.hpp"
 
 namespace sbx::serve {
 namespace {
@@ -25,22 +24,6 @@ bool await_launcher_death(const AttemptFiles& files, const Lease& lease, Nanosec
     sleep_for(5 * kMillisecond);
   }
   return true;
-}
-
-// Nothing if sbx-exec cannot say. `reconcile` exits nonzero when some attempt remains, so only
-// `status` decides.
-std::optional<std::vector<std::string>> unproved_after_reconciling(const SandboxTool& tool) {
-  try {
-    std::ignore = tool.ask({"reconcile"});
-  } catch (const Failure& failure) {
-    log("{}", failure.what());
-  }
-  try {
-    return parse_unproved_attempts(tool.ask({"status", "--json"}));
-  } catch (const std::exception& error) {
-    log("{}", error.what());
-    return std::nullopt;
-  }
 }
 
 // Without a report, any unproved attempt of sbx-exec might be this one.
@@ -168,10 +151,8 @@ void Scheduler::finish(Attempt& attempt) {
 
 void Scheduler::pass_on_cancellations() {
   for (const Lease& lease : services_.queue.leases()) {
-    if (!lease.cancel_requested) continue;
-    for (Attempt& attempt : running_) {
-      if (attempt.lease().attempt_id == lease.attempt_id) attempt.cancel();
-    }
+    const auto attempt = find_running(lease.attempt_id);
+    if (lease.cancel_requested && attempt != running_.end()) attempt->cancel();
   }
 }
 
@@ -197,12 +178,12 @@ void Scheduler::renew_leases() {
   next_renewal_ = now() + kRenewalPeriod;
   std::vector<Lease> leases;
   for (const Attempt& attempt : running_) leases.push_back(attempt.lease());
-  const std::vector<std::string> lost = services_.queue.renew(services_.epoch, leases);
-  running_.remove_if([&](const Attempt& attempt) {
-    if (std::ranges::count(lost, attempt.lease().attempt_id) == 0) return false;
-    log("{}: its lease has run out, so it is killed", attempt.lease().job_id);
-    return has_orphans_ = true;
-  });
+  for (const std::string& lost : services_.queue.renew(services_.epoch, leases)) {
+    const auto attempt = find_running(lost);
+    log("{}: its lease has run out, so it is killed", attempt->lease().job_id);
+    running_.erase(attempt);
+    has_orphans_ = true;
+  }
   pass_on_cancellations();
 }
 
@@ -211,20 +192,17 @@ void Scheduler::record_refusals() {
   if (!records.empty()) services_.records.append_audit(services_.epoch, records);
 }
 
-std::vector<Lease> Scheduler::orphans() const {
-  std::vector<Lease> leases = services_.queue.leases();
-  std::erase_if(leases, [&](const Lease& lease) {
-    return std::ranges::any_of(running_, [&](const Attempt& attempt) {
-      return attempt.lease().attempt_id == lease.attempt_id;
-    });
-  });
-  return leases;
+std::list<Attempt>::iterator Scheduler::find_running(const std::string& attempt_id) {
+  return std::ranges::find(running_, attempt_id,
+                           [](const Attempt& attempt) { return attempt.lease().attempt_id; });
 }
 
 // An orphan is proved gone when its launcher is dead and, after that, sbx-exec has cleared it.
 void Scheduler::reconcile() {
   next_reconciliation_ = now() + kQuarantinePeriod;
-  const std::vector<Lease> leases = orphans();
+  std::vector<Lease> leases = services_.queue.leases();
+  std::erase_if(leases,
+                [&](const Lease& held) { return find_running(held.attempt_id) != running_.end(); });
   has_orphans_ = !leases.empty();
   if (!has_orphans_) return;
   const AttemptFiles& files = services_.files;
@@ -233,7 +211,8 @@ void Scheduler::reconcile() {
   for (const Lease& lease : leases) {
     dead.push_back(await_launcher_death(files, lease, lease.quarantined ? 0 : deadline));
   }
-  const auto unproved = unproved_after_reconciling(services_.tool);
+  std::optional<std::vector<std::string>> unproved;  // stays empty if sbx-exec cannot say
+  survive("reconciling", [&] { unproved = services_.tool.reconcile(); });
 
   std::size_t closed = 0;
   for (std::size_t index = 0; index < leases.size(); ++index) {

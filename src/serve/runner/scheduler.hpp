@@ -31,7 +31,7 @@ class Scheduler {
   void keep_house();
   void renew_leases();
   void reconcile();
-  [[nodiscard]] std::vector<Lease> orphans() const;
+  std::list<Attempt>::iterator find_running(const std::string& attempt_id);
   template <typename Step>
   bool survive(std::string_view subject, Step step);
 
