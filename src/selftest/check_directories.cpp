@@ -11,11 +11,6 @@
 namespace sbx::selftest {
 namespace {
 
-void remove_or_mention(const std::string& path) {
-  const Fd parent = try_open(AT_FDCWD, std::string(parent_of(path)), O_PATH | O_DIRECTORY);
-  if (!remove_tree(parent.get(), std::string(base_name(path)))) tell(escaped(path) + " is left");
-}
-
 void copy_own_binary(const std::string& destination) {
   const Fd binary = open_file(AT_FDCWD, "/proc/self/exe", O_RDONLY);
   const Fd copy = open_file(AT_FDCWD, destination, O_WRONLY | O_CREAT | O_EXCL, 0755);
@@ -32,17 +27,15 @@ CheckDirectories::CheckDirectories() {
     fail("cannot create a directory in {}: {}; set TMPDIR to one that you can write",
          escaped(parent), error_text(errno));
   }
-  try {
-    copy_own_binary(path_ + "/probe");
-  } catch (const Failure&) {
-    remove_or_mention(path_);
-    throw;
-  }
 }
 
-CheckDirectories::~CheckDirectories() { remove_or_mention(path_); }
+CheckDirectories::~CheckDirectories() {
+  const Fd parent = try_open(AT_FDCWD, std::string(parent_of(path_)), O_PATH | O_DIRECTORY);
+  if (!remove_tree(parent.get(), std::string(base_name(path_)))) tell(escaped(path_) + " is left");
+}
 
 std::string CheckDirectories::new_directory() {
+  if (!path_exists(path_ + "/probe")) copy_own_binary(path_ + "/probe");
   // Named after the process too, because a check may rehearse another one.
   std::string directory = formatted("{}/{}-{}", path_, getpid(), ++made_);
   check(mkdir(directory.c_str(), 0755), "create {}", escaped(directory));

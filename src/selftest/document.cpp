@@ -2,6 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "base/files.hpp"
 #include "base/text.hpp"
 
 namespace sbx::selftest {
@@ -29,6 +30,19 @@ const nlohmann::json* member_of(const nlohmann::json& parent, std::string_view k
 }
 
 }  // namespace
+
+std::string content_of(const std::string& path) {
+  return try_read_file(AT_FDCWD, path).value_or("");
+}
+
+Words lines_after(const std::string& path, std::string_view prefix) {
+  const std::string text = content_of(path);
+  Words found;
+  for (const std::string_view line : split(text, '\n')) {
+    if (line.starts_with(prefix)) found.emplace_back(trim(line.substr(prefix.size())));
+  }
+  return found;
+}
 
 std::string field_of(std::string_view json, std::string_view path) {
   const auto document = nlohmann::json::parse(json, nullptr, false);

@@ -1,5 +1,6 @@
 #include "selftest/processes.hpp"
 
+#include <array>
 #include <csignal>
 #include <cstring>
 #include <map>
@@ -33,6 +34,35 @@ std::string ending_of(Child& child) {
   if (child.fatal_signal() == 0) return std::to_string(*status);
   const char* name = sigabbrev_np(child.fatal_signal());
   return formatted("SIG{}", name != nullptr ? name : "RT");
+}
+
+std::string ask_child(const std::function<std::string()>& body,
+                      const std::function<void(TiedChild&)>& meanwhile) try {
+  // A job under the monitor can have no file in memory. What the child starts may hold the pipe
+  // open, so its end is not waited for.
+  const Pipe answer = make_pipe();
+  check(fcntl(answer.read_end.get(), F_SETFL, O_NONBLOCK), "set up a pipe");
+  TiedChild child([&] {
+    try {
+      write_all(answer.write_end.get(), body(), "the answer");
+    } catch (const std::exception& error) {
+      try_write_all(answer.write_end.get(), error.what());
+      _exit(1);
+    }
+  });
+  std::string text;
+  std::array<char, 4096> piece{};
+  for (bool ended = false; !ended;) {
+    if (meanwhile) meanwhile(child);
+    ended = child.reap(now() + 100 * kMillisecond).has_value();
+    for (ssize_t size = 0; (size = read(answer.read_end.get(), piece.data(), piece.size())) > 0;) {
+      text.append(piece.data(), size);
+    }
+  }
+  if (child.wait() == 0) return text;
+  fail("{}", text.empty() ? "a process of the check ended with " + ending_of(child) : text);
+} catch (const Failure& failure) {
+  fail("{}", escaped(failure.what()));
 }
 
 std::string Descendant::name() const {

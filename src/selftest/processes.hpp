@@ -3,6 +3,7 @@
 
 #include <sys/types.h>
 
+#include <functional>
 #include <string>
 #include <vector>
 
@@ -17,6 +18,11 @@ int interruption();
 
 // Its exit code, the name of the signal that killed it, or "running".
 std::string ending_of(Child& child);
+
+// What `body` returns in a child. `meanwhile` is called now and then until that has ended. Every
+// failure is without errno: a step that could not be taken must not look like one that was refused.
+std::string ask_child(const std::function<std::string()>& body,
+                      const std::function<void(TiedChild&)>& meanwhile = {});
 
 struct Descendant {
   pid_t pid;

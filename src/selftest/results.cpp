@@ -8,9 +8,11 @@
 #include "base/failure.hpp"
 #include "base/files.hpp"
 #include "base/hooks.hpp"
+#include "base/paths.hpp"
 #include "base/sha256.hpp"
 #include "base/text.hpp"
 #include "policy/seccomp/syscall_filter.hpp"
+#include "selftest/document.hpp"
 
 namespace sbx::selftest {
 namespace {
@@ -26,16 +28,6 @@ Json setting_in(const std::string& path) {
   return text ? Json(trim(*text)) : Json();
 }
 
-// The rest of each line of `path` that starts with `prefix`.
-Words lines_after(const std::string& path, const std::string& prefix) {
-  const std::string text = try_read_file(AT_FDCWD, path).value_or("");
-  Words found;
-  for (const std::string_view line : split(text, '\n')) {
-    if (line.starts_with(prefix)) found.emplace_back(line.substr(prefix.size()));
-  }
-  return found;
-}
-
 std::string system_name() {
   std::string name = join(lines_after("/etc/os-release", "PRETTY_NAME="), " ");
   std::erase(name, '"');
@@ -43,10 +35,9 @@ std::string system_name() {
 }
 
 std::string cgroup_mode() {
-  const auto exists = [](const char* path) { return try_status(AT_FDCWD, path).has_value(); };
-  if (exists("/sys/fs/cgroup/cgroup.controllers")) return "v2";
-  if (exists("/sys/fs/cgroup/unified")) return "hybrid";
-  return exists("/sys/fs/cgroup/memory") ? "v1" : "none";
+  if (path_exists("/sys/fs/cgroup/cgroup.controllers")) return "v2";
+  if (path_exists("/sys/fs/cgroup/unified")) return "hybrid";
+  return path_exists("/sys/fs/cgroup/memory") ? "v1" : "none";
 }
 
 // Listed for the record: sbx-exec uses none.
@@ -80,8 +71,7 @@ Json survey(Suite& suite) {
   const std::string directory = suite.directories.new_directory();
   run_check(suite, suite.ledger.survey, {{"survey", directory}});
   const auto read = [&directory](const char* name) {
-    const std::string text = try_read_file(AT_FDCWD, directory + name).value_or("");
-    const Json value = Json::parse(text, nullptr, false);
+    const Json value = Json::parse(content_of(directory + name), nullptr, false);
     return value.is_discarded() ? Json() : value;
   };
   const Json report = read("/report");

@@ -1,13 +1,13 @@
 #include "selftest/runner.hpp"
 
 #include <sys/prctl.h>
+#include <sys/stat.h>
 
 #include <algorithm>
 #include <csignal>
 #include <cstdlib>
 
 #include "base/failure.hpp"
-#include "base/files.hpp"
 #include "base/text.hpp"
 #include "selftest/fixture/fixture.hpp"
 #include "selftest/processes.hpp"
@@ -26,11 +26,7 @@ void isolate_check(const Check& entry, const std::string& directory) {
 }
 
 Verdict conduct(Suite& suite, const Check& entry, const Values& values) {
-  try {
-    isolate_check(entry, values.at("dir"));
-  } catch (const Failure& failure) {
-    return {Status::kSetupFailure, failure.what(), failure.what()};
-  }
+  isolate_check(entry, values.at("dir"));
   Fixture fixture(suite, entry, values);
   if (fixture.follow(suite.ledger.before_each) && fixture.follow(entry.script)) {
     fixture.follow(suite.ledger.after_each);
@@ -41,23 +37,19 @@ Verdict conduct(Suite& suite, const Check& entry, const Values& values) {
 
 Verdict run_once(Suite& suite, const Check& entry, Values values) {
   values["dir"] = suite.directories.new_directory();
-  const Fd answer = make_memory_file("verdict");
-  TiedChild child([&] {
-    const Verdict verdict = conduct(suite, entry, values);
-    const auto status = static_cast<char>(verdict.status);
-    write_all(answer.get(), formatted("{}{}\n{}", status, verdict.cause, verdict.evidence),
-              "the verdict");
-  });
-  while (!child.reap(now() + 100 * kMillisecond)) {
-    if (interruption() != 0) child.send(SIGTERM);
+  const auto encoded_verdict = [&] {
+    const auto [status, evidence, cause] = conduct(suite, entry, values);
+    return formatted("{}{}\n{}", static_cast<char>(status), cause, evidence);
+  };
+  try {
+    const std::string text = ask_child(encoded_verdict, [](TiedChild& child) {
+      if (interruption() != 0) child.send(SIGTERM);
+    });
+    const std::size_t line_end = text.find('\n', 1);
+    return {static_cast<Status>(text[0]), text.substr(line_end + 1), text.substr(1, line_end - 1)};
+  } catch (const Failure& failure) {
+    return {Status::kSetupFailure, failure.what(), failure.what()};
   }
-  const std::string text = try_reread(answer.get()).value_or("");
-  if (child.wait() != 0 || text.empty()) {
-    const std::string cause = formatted("the check itself ended with {}", ending_of(child));
-    return {Status::kSetupFailure, cause, cause};
-  }
-  const std::size_t line_end = text.find('\n', 1);
-  return {static_cast<Status>(text[0]), text.substr(line_end + 1), text.substr(1, line_end - 1)};
 }
 
 }  // namespace

@@ -1,6 +1,7 @@
 #include "selftest/step.hpp"
 
 #include <algorithm>
+#include <array>
 #include <charconv>
 
 #include "base/failure.hpp"
@@ -85,21 +86,9 @@ bool alternative_matches(std::string_view result, Arguments patterns) {
 }  // namespace
 
 std::string_view status_name(Status status) {
-  switch (status) {
-    case Status::kPass:
-      return "PASS";
-    case Status::kFail:
-      return "FAIL";
-    case Status::kInconclusive:
-      return "INCONCLUSIVE";
-    case Status::kSetupFailure:
-      return "TEST_SETUP_FAILURE";
-    case Status::kSkipped:
-      return "SKIPPED";
-    case Status::kNotApplicable:
-      return "NOT_APPLICABLE";
-  }
-  return "FAIL";
+  constexpr std::array kNames{"PASS",    "FAIL",          "INCONCLUSIVE", "TEST_SETUP_FAILURE",
+                              "SKIPPED", "NOT_APPLICABLE"};
+  return kNames.at(static_cast<std::size_t>(status));
 }
 
 std::vector<Step> parse_script(std::string_view script) {

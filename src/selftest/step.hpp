@@ -14,6 +14,7 @@ using Words = std::vector<std::string>;
 using Arguments = std::span<const std::string>;
 using Values = std::map<std::string, std::string>;
 
+// In the order of status_name().
 enum class Status { kPass, kFail, kInconclusive, kSetupFailure, kSkipped, kNotApplicable };
 
 std::string_view status_name(Status status);

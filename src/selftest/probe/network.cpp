@@ -49,21 +49,14 @@ std::string create_socket_pair(Arguments /*unused*/) {
   return outcome_of(write(near.get(), "x", 1));
 }
 
-Fd connected_socket(const std::string& text, int type) {
-  const Endpoint endpoint(text);
-  Fd client = endpoint.open_socket(type);
-  check(connect(client.get(), endpoint.address(), endpoint.length()), "connect");
-  return client;
-}
-
 std::string connect_to(Arguments arguments) {
-  connected_socket(arguments[0], SOCK_STREAM);
+  Endpoint(arguments[0]).open_socket(SOCK_STREAM, connect);
   return "ok";
 }
 
 // ENDPOINT NAME
 std::string resolve(Arguments arguments) {
-  const Fd client = connected_socket(arguments[0], SOCK_DGRAM);
+  const Fd client = Endpoint(arguments[0]).open_socket(SOCK_DGRAM, connect);
   write_all(client.get(), dns_query(arguments[1]), "the mock resolver");
   if (!wait_readable(client.get(), now() + 30 * kSecond)) return "unanswered";
   std::string reply(512, '\0');
@@ -72,9 +65,7 @@ std::string resolve(Arguments arguments) {
 }
 
 std::string listen_on(Arguments arguments) {
-  const Endpoint endpoint(arguments[0]);
-  const Fd server = endpoint.open_socket(SOCK_STREAM);
-  check(bind(server.get(), endpoint.address(), endpoint.length()), "bind");
+  const Fd server = Endpoint(arguments[0]).open_socket(SOCK_STREAM, bind);
   return outcome_of(listen(server.get(), 1));
 }
 

@@ -1,13 +1,12 @@
 #include "selftest/probe/probe.hpp"
 
-#include <sys/wait.h>
-
 #include <algorithm>
 #include <cstring>
 
 #include "base/failure.hpp"
 #include "base/files.hpp"
 #include "base/text.hpp"
+#include "selftest/processes.hpp"
 
 namespace sbx::selftest {
 namespace {
@@ -41,26 +40,10 @@ std::string perform(Arguments words) {
 }
 
 std::string perform_apart(Arguments words, const std::function<void()>& prepare) {
-  Pipe answer = make_pipe();
-  const pid_t child = fork();
-  if (child < 0) fail("cannot fork: {}", error_text(errno));
-  if (child == 0) {
-    try {
-      prepare();
-      _exit(try_write_all(answer.write_end.get(), perform(words)) ? 0 : 1);
-    } catch (const std::exception& error) {
-      try_write_all(answer.write_end.get(), error.what());
-      _exit(1);
-    }
-  }
-  answer.write_end.reset();
-  std::string result(4096, '\0');
-  result.resize(read_up_to(answer.read_end.get(), result));
-  int status = -1;
-  waitpid(child, &status, 0);
-  // No errno here: a layer that could not be applied must not look like a refusal by that layer.
-  if (status != 0) fail("{}", result.empty() ? "the probe's child died" : result);
-  return result;
+  return ask_child([&] {
+    prepare();
+    return perform(words);
+  });
 }
 
 std::string outcome_of(long result) { return result < 0 ? errno_name(errno) : "ok"; }

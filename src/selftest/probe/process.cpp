@@ -7,17 +7,19 @@
 #include <sys/ptrace.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
-#include <sys/wait.h>
 
 #include <algorithm>
 #include <array>
+#include <csignal>
 #include <cstdlib>
 
 #include "base/failure.hpp"
 #include "base/files.hpp"
-#include "base/process/c_strings.hpp"
+#include "base/paths.hpp"
+#include "base/process/child.hpp"
 #include "base/text.hpp"
 #include "protocol/plan.hpp"
+#include "selftest/document.hpp"
 #include "selftest/probe/probe.hpp"
 
 namespace sbx::selftest {
@@ -25,14 +27,10 @@ namespace {
 
 // FIELD of /proc/self/status.
 std::string status_field(Arguments arguments) {
-  const std::string status = try_read_file(AT_FDCWD, "/proc/self/status").value_or("");
-  for (const std::string_view line : split(status, '\n')) {
-    if (!line.starts_with(arguments[0] + ":")) continue;
-    std::string value(trim(line.substr(arguments[0].size() + 1)));
-    std::ranges::replace(value, '\t', ' ');
-    return value.empty() ? "none" : value;
-  }
-  return "absent";
+  Words found = lines_after("/proc/self/status", arguments[0] + ":");
+  if (found.empty()) return "absent";
+  std::ranges::replace(found[0], '\t', ' ');
+  return found[0].empty() ? "none" : found[0];
 }
 
 std::string own_uid(Arguments /*unused*/) { return std::to_string(geteuid()); }
@@ -100,31 +98,17 @@ std::string privileged_call(Arguments arguments) {
 
 // PROGRAM [ARGUMENT]...: the errno of exec, else "ok" or "failed" as the program ends.
 std::string execute(Arguments arguments) {
-  const Words words(arguments.begin(), arguments.end());
-  Pipe refusal = make_pipe();
-  const pid_t child = check(fork(), "fork");
-  if (child == 0) {
-    execv(words[0].c_str(), c_strings(words).data());
-    try_write_all(refusal.write_end.get(), errno_name(errno));
-    _exit(1);
-  }
-  refusal.write_end.reset();
-  std::string error(32, '\0');
-  error.resize(read_up_to(refusal.read_end.get(), error));
-  int status = -1;
-  waitpid(child, &status, 0);
-  if (!error.empty()) return error;
-  return status == 0 ? "ok" : "failed";
+  TiedChild program(ChildProgram{.command = {arguments.begin(), arguments.end()}});
+  return program.wait() == 0 ? "ok" : "failed";
 }
 
 // NAME: whether PATH has that program.
 std::string on_path(Arguments arguments) {
-  const char* path = std::getenv("PATH");
-  const bool found =
-      std::ranges::any_of(split(path != nullptr ? path : "", ':'), [&](std::string_view directory) {
-        return access(formatted("{}/{}", directory, arguments[0]).c_str(), X_OK) == 0;
-      });
-  return found ? "ok" : "absent";
+  const std::string path = caller_variable("PATH");
+  for (const std::string_view directory : split(path, ':')) {
+    if (access(child_path(directory, arguments[0]).c_str(), X_OK) == 0) return "ok";
+  }
+  return "absent";
 }
 
 std::string landlock_abi(Arguments /*unused*/) {
