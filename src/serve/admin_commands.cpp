@@ -52,9 +52,8 @@ void check_tenant_usage(const Options& options, const std::string& verb) {
 void tenant_command(const Options& options) {
   const std::string verb = options.words.size() > 1 ? options.words[1] : "";
   check_tenant_usage(options, verb);
-  using enum StateDirectory::IfMissing;
-  const StateDirectory state(options.state, verb == "add" ? kCreate : kFail);
-  Database database(state.database());
+  const IfMissing if_missing = verb == "add" ? IfMissing::kCreate : IfMissing::kFail;
+  Database database(state_directory_at(options.state, if_missing).database);
   Tenants tenants(database);
   const std::string& name = options.words.back();
   if (verb == "add") {
@@ -73,8 +72,7 @@ void tenant_command(const Options& options) {
 void audit_command(const Options& options) {
   if (options.words.size() > 1) fail("usage: sbx-serve audit --state DIR [--json]");
   options.allow_only({"--json"});
-  const StateDirectory state(options.state, StateDirectory::IfMissing::kFail);
-  Database database(state.database());
+  Database database(state_directory_at(options.state, IfMissing::kFail).database);
   Records(database).for_each_audit_record([&](const AuditRecord& record) {
     print(options.json ? audit_document(record)
                        : formatted("{} {} {} {} {} {}\n", timestamp(record.time), record.actor,

@@ -89,14 +89,13 @@ void serve_command(const Options& options) {
                       "--keep-results", "--keep-audit"});
   const Fd signals = take_stop_signals();
   const std::size_t connections = connection_limit(options.capacity.slots);
-  const StateDirectory state(options.state, StateDirectory::IfMissing::kCreate);
-  const Fd lock = state.lock_for_serving();
+  const StateDirectory state = state_directory_at(options.state, IfMissing::kCreate);
+  const AttemptFiles files(state.work);
   adopt_delegated_cgroup();
 
   const SandboxTool tool(options.backend, options.settings, options.capacity.slots);
-  const AttemptFiles files(state.work());
   Catalog catalog(tool, files, options.served_profiles());
-  Database database(state.database());
+  Database database(state.database);
   Queue queue(database, options.capacity);
   Records records(database);
   Tenants tenants(database);

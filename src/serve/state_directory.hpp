@@ -3,24 +3,15 @@
 
 #include <string>
 
-#include "base/fd.hpp"
-
 namespace sbx::serve {
 
-class StateDirectory {
- public:
-  enum class IfMissing { kCreate, kFail };
-  // Throws if anyone but its owner, the caller, could change it.
-  StateDirectory(const std::string& path, IfMissing if_missing);
-
-  // Held until the descriptor is closed. Throws if another server has it.
-  [[nodiscard]] Fd lock_for_serving() const;
-
-  [[nodiscard]] std::string database() const { return path_ + "/serve.db"; }
-  [[nodiscard]] std::string work() const { return path_ + "/work"; }
-
- private:
-  std::string path_;
+struct StateDirectory {
+  std::string database;
+  std::string work;
 };
+
+enum class IfMissing { kCreate, kFail };
+// Throws if anyone but its owner, the caller, could change it.
+StateDirectory state_directory_at(const std::string& path, IfMissing if_missing);
 
 }  // namespace sbx::serve

@@ -41,9 +41,21 @@ std::size_t bytes_before_own_lines(std::string_view tail) {
   return tail.size();
 }
 
-AttemptFiles::AttemptFiles(std::string path)
-    : path_(std::move(path)),
-      directory_(open_file(AT_FDCWD, path_, O_RDONLY | O_DIRECTORY | O_NOFOLLOW)) {}
+// Not a lock file, which invites deleting as stale. Not the state directory either: sbx-exec locks
+// its own, and the two may be the same.
+AttemptFiles::AttemptFiles(std::string path) : path_(std::move(path)) {
+  make_directories(AT_FDCWD, path_, 0700);
+  directory_ = open_file(AT_FDCWD, path_, O_RDONLY | O_DIRECTORY | O_NOFOLLOW);
+  const std::string state = escaped(parent_of(path_));
+  // A child of a killed server shares the lock between its clone and its exec.
+  const Nanoseconds deadline = now() + kSecond;
+  while (flock(directory_.get(), LOCK_EX | LOCK_NB) < 0) {
+    if (errno != EWOULDBLOCK) check(-1, "lock {}", state);
+    if (now() > deadline)
+      fail("another sbx-serve is using {}; stop it, or use another --state", state);
+    sleep_for(10 * kMillisecond);
+  }
+}
 
 std::string AttemptFiles::path_of(const std::string& attempt, std::string_view name) const {
   return formatted("{}/{}/{}", path_, attempt, name);

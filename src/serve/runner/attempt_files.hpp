@@ -12,6 +12,7 @@ namespace sbx::serve {
 
 class AttemptFiles {
  public:
+  // Locks the directory for as long as it lives. Throws if another server has it.
   explicit AttemptFiles(std::string path);
 
   [[nodiscard]] const std::string& path() const { return path_; }
