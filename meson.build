@@ -34,6 +34,7 @@ capng_dep = declare_dependency(dependencies: dependency('libcap-ng', static: tru
   link_args: ['-Wl,--wrap=getpwuid,--wrap=initgroups',
               '-Wl,--defsym=__wrap_getpwuid=abort,--defsym=__wrap_initgroups=abort'])
 nettle_dep = dependency('nettle', static: true)
+utf8proc_dep = dependency('libutf8proc', static: true)
 json_dep = dependency('nlohmann_json')
 # The exporter's: a JSON reader that needs no memory for what it reads, and PNG's CRC.
 rapidjson_dep = dependency('RapidJSON', include_type: 'system')

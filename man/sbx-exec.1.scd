@@ -17,10 +17,10 @@ host and cannot exhaust it. Only capped logs and files that passed validation
 come back, and files only after the job's stop and the cleanup are proved. It
 needs no root, no setuid helper and no daemon.
 
-Standard output is the job's, byte for byte. *sbx-exec* writes only to standard
-error, each line starting "sbx-exec: ". Its last line sums up the run and names
-any layer that this host lacks; the wording is for people, and programs read
-the report, *sbx-report*(5). When a stream is a terminal, the job's control
+Standard output is the job's, byte for byte. *sbx-exec* writes to standard error
+or to *--log*, each line starting "sbx-exec: ". Its last line sums up the run and
+names any layer that this host lacks; the wording is for people, and programs
+read the report, *sbx-report*(5), and *--status-fd*. When a stream is a terminal, the job's control
 sequences, colour aside, are shown instead of obeyed.
 
 # EXAMPLES
@@ -76,6 +76,19 @@ out/summary.csv: job.py sales.csv
 *--report* _FILE_
 	Write the JSON report atomically, whatever the outcome. A pipe or a device,
 	such as /dev/fd/3, is written in place.
+
+*--log* _FILE_
+	Append the lines of *sbx-exec* itself to _FILE_, so that standard error is
+	the job's alone. /dev/null and /dev/fd/_N_ work. If _FILE_ is refused, that
+	is said on standard error.
+
+*--status-fd* _N_
+	Write one JSON object a line to the open descriptor _N_, which the job does
+	not get. Each has _event_ and _attempt_id_. *started* comes once the job is
+	confined and let go. *closed* comes last, after the report and all output,
+	and also for a run that was refused; it has the report's _tool_exit_code_
+	and _error_code_. If it is missing, *sbx-exec* was killed. Later releases may
+	add events and fields.
 
 *--strict*
 	Refuse to start unless a cgroup, Landlock and AppArmor all confine the job.

@@ -291,16 +291,16 @@ These apply under *--backend vm* only.
 	The guest's CPUs, of which the job gets at most *limits.cpus*. Default: 2.
 
 *vm.host.memory* = _size_
-	The memory of the monitor on the host, with the guest's RAM and the output
+	The memory of QEMU on the host, with the guest's RAM and the output
 	volume. Unless set, it is *vm.memory* + *limits.out* + 192MiB, and at least
 	*vm.memory* + 256MiB: 1280MiB for *standard*.
 
 *vm.host.cpu_time* = _duration_
-	The monitor's CPU time, with the guest's. Unless set, it is
+	QEMU's CPU time, with the guest's. Unless set, it is
 	*limits.cpu_time* + 15s: 75s for *standard*.
 
 *vm.host.tasks*, *vm.host.open_files* = _count_
-	The monitor's threads and descriptors. Default: 32 and 128.
+	QEMU's threads and descriptors. Default: 32 and 128.
 
 # INTERPRETERS
 

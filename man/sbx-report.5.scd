@@ -10,6 +10,8 @@ sbx-report - the JSON report of a run of sbx-exec
 the authority on how a run ended, because a job can print any text and exit with
 any number. Later releases may add fields. Bytes of a name that are not UTF-8
 appear as U+FFFD. The JSON Schema is installed as sbx-report.schema.json.
+Under $defs/status_event it also has the lines of *--status-fd*, whose *event* is
+started or closed.
 
 # WHAT RAN
 
@@ -64,7 +66,28 @@ appear as U+FFFD. The JSON Schema is installed as sbx-report.schema.json.
 	What *sbx-exec* exits with, or 128 plus the signal that it dies of.
 
 *error*
-	Why *sbx-exec* refused or failed, or null.
+	Why *sbx-exec* refused or failed, or null. The wording is for people.
+
+*error_code*
+	Null where *error* is, and otherwise one of the words under *ERROR CODES*.
+	Of several failures it tells the first.
+
+*hints*
+	All that *sbx-exec* advised, in its order. Each has a *code*, a *message* for
+	people, and a *setting*: a _KEY_=_VALUE_ for *--set*, or null. The code is
+	that of the error which the hint mends, or one of these:
+
+	limit_reached: the job failed, and met a limit.
+
+	network_denied, syscall_denied: it failed, and was denied these.
+
+	file_not_in_sandbox: it failed, and may have missed a file of the caller's.
+
+	file_rejected: a file did not pass the export's checks.
+
+	left_behind: the job wrote files that export.allow does not list.
+
+	quarantined: the attempt holds its slot until *sbx-exec reconcile*.
 
 *limit*
 	The key under limits. that ended the job, or null: wall, cpu_time,
@@ -166,10 +189,68 @@ appear as U+FFFD. The JSON Schema is installed as sbx-report.schema.json.
 
 	*envelope_reached*: whether *limit* names a key under *vm.host*.
 
-	*logs*: what was kept of the guest's *console* and of the monitor's own
+	*logs*: what was kept of the guest's *console* and of QEMU's own
 	log, *vmm*.
 
-	*usage*, *enforcement*: as above, for the monitor's sandbox on the host.
+	*usage*, *enforcement*: as above, for QEMU's sandbox on the host.
+
+# ERROR CODES
+
+None of these will change its meaning. Later releases may add others.
+
+*usage*
+	The command line is wrong.
+
+*profile_invalid*
+	The profile is missing or wrong, or a *--set* or *--export* is.
+
+*input_missing*, *input_too_large*, *input_invalid*, *input_changed*
+	An input cannot be read; the inputs exceed input.max_size or vm.memory; one
+	is a special file, leads outside, or has another's name; one changed while
+	it was copied.
+
+*share_refused*
+	A *--ro* path, or an installation that the command needs, cannot be shown.
+
+*bundle_unknown*, *bundle_refused*, *image_unknown*, *image_refused*
+	The store has no such bundle or image; it is revoked, changed or unsigned.
+
+*command_not_found*, *command_not_executable*
+	The exit status is 127, or 126.
+
+*destination_unwritable*
+	Files cannot be delivered to *--out*.
+
+*would_overwrite*
+	The report, the log or a delivery would replace a file that the run needs.
+
+*output_unwritable*
+	The report, the log, an event or the job's output cannot be written.
+
+*busy*
+	There is no free slot. The exit status is 120.
+
+*state_unusable*
+	The state directory cannot be used or written.
+
+*budget_spent*
+	A phase outlasted its budget in the lifecycle table.
+
+*host_unfit*
+	The host refuses a sandbox, or lacks a layer that was demanded.
+
+*vm_unavailable*, *vm_failed*
+	QEMU, KVM or the guest image cannot be used; the machine stopped, or broke
+	the protocol.
+
+*export_failed*
+	The exporter crashed, or contradicted itself.
+
+*cleanup_unproved*
+	The stop or the cleanup was not proved. The exit status is 121.
+
+*other*
+	Any failure that has no word of its own.
 
 # SEE ALSO
 

@@ -24,8 +24,8 @@ _sbx_exec_words() {
       "$1" selftest --list 2>/dev/null | cut -d ' ' -f 1
       ;;
     *)
-      echo --profile --set --in --ro --export --out --env --report --strict --backend --bundle \
-        --dry-run --quiet --verbose --help --version --
+      echo --profile --set --in --ro --export --out --env --report --log --status-fd --strict \
+        --backend --bundle --dry-run --quiet --verbose --help --version --
       ;;
   esac
 }
@@ -47,7 +47,7 @@ _sbx_exec() {
       ;;
     --backend) words='namespace vm' ;;
     --env) words=$(compgen -e) ;;
-    --in | --ro | --export | -o | --out | --report | --bundle) return 0 ;;
+    --in | --ro | --export | -o | --out | --report | --log | --status-fd | --bundle) return 0 ;;
     *)
       if ((COMP_CWORD == 1)); then
         words="$(_sbx_exec_words "$program" '') $("$program" --help | sed -n 's/^Also: //p')"

@@ -54,6 +54,8 @@ case $words[2] in
       {-o,--out}'[where files are delivered]:directory:_files -/' \
       '*--env[set a variable, or pass on yours]:variable:_parameters -g "*export*"' \
       '--report[write a JSON report]:file:_files' \
+      '--log[append our own lines to this file]:file:_files' \
+      '--status-fd[write JSON events to this descriptor]:descriptor:' \
       '--strict[refuse to run without a cgroup, Landlock and AppArmor]' \
       '--bundle[mount a pinned dependency bundle]:reference:' \
       '--dry-run[print the plan and run nothing]' \

@@ -226,6 +226,10 @@ std::vector<DirectoryEntry> try_list_directory(int directory) {
   }
 }
 
+Fd new_memory_file(const char* name) {
+  return Fd(check(memfd_create(name, MFD_CLOEXEC | MFD_ALLOW_SEALING), "create a file in memory"));
+}
+
 Pipe make_pipe() {
   std::array<int, 2> ends{};
   check(pipe2(ends.data(), O_CLOEXEC), "create a pipe");

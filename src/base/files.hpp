@@ -70,6 +70,9 @@ std::vector<DirectoryEntry> list_directory(int directory, std::size_t enough = S
 // Empty for one that cannot be listed, such as the directory of a process that has gone.
 std::vector<DirectoryEntry> try_list_directory(int directory);
 
+// It can be sealed.
+Fd new_memory_file(const char* name);
+
 struct Pipe {
   Fd read_end;
   Fd write_end;

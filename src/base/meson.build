@@ -1,10 +1,11 @@
-base_deps = [fmt_dep, nettle_dep, declare_dependency(include_directories: source_root)]
+base_deps = [fmt_dep, nettle_dep, utf8proc_dep, declare_dependency(include_directories: source_root)]
 base_lib = static_library('base',
   'failure.cpp',
   'files.cpp',
   'glob.cpp',
   'options.cpp',
   'paths.cpp',
+  'poll_set.cpp',
   'sha256.cpp',
   'text.cpp',
   'units.cpp',

@@ -77,6 +77,7 @@ Runs COMMAND with no network, no host files and bounded resources, in /out.
   -o, --out DIR       where files are delivered (default: ./out)
   --env NAME[=VALUE]  set a variable, or pass on yours
   --report FILE       write a JSON report, whatever the outcome
+  --log FILE          our own lines go there; --status-fd N for JSON events
   --strict            refuse to run without a cgroup, Landlock and AppArmor
   --backend B         namespace (default) or vm
   --bundle REF        mount a pinned dependency bundle

@@ -12,9 +12,9 @@ cli_lib = static_library('cli',
   'run/arguments.cpp',
   'run/closing_line.cpp',
   'run/dry_run.cpp',
-  'run/explanation.cpp',
+  'run/hints.cpp',
+  'run/own_streams.cpp',
   'run/report.cpp',
-  'run/report_file.cpp',
   'run/run.cpp',
   dependencies: cli_deps)
 cli_dep = declare_dependency(link_with: cli_lib, dependencies: cli_deps)

@@ -21,13 +21,13 @@
 #include "sandbox/job.hpp"
 #include "sandbox/landlock.hpp"
 #include "sandbox/root/mounts.hpp"
+#include "sandbox/root/proc_view.hpp"
 #include "state/state_directory.hpp"
 
 namespace sbx {
 namespace {
 
 using Need = Finding::Need;
-using Experiment = std::function<std::string()>;  // returns what it saw, or throws
 
 constexpr Nanoseconds kTrialBudget = 20 * kSecond;
 
@@ -62,9 +62,7 @@ class Trial {
     const std::optional<Received> answer = channel_.receive();
     if (!answer) fail("the trial was killed");
     const Message& message = answer->message;
-    if (message.type == MessageType::kFailed) {
-      throw Failure(message.text.data(), message.error_number);
-    }
+    if (message.type == MessageType::kFailed) throw failure_in(message);
     return message.text.data();
   }
 
@@ -72,22 +70,6 @@ class Trial {
   Channel channel_;
   std::optional<Child> child_;
 };
-
-// A failure that knows its own fix has it after a semicolon. For any other, `advise` gives it.
-Finding examine(std::string facility, Need need, const Experiment& experiment,
-                const std::function<std::string(const Failure&)>& advise) {
-  try {
-    return {facility, need, true, experiment()};
-  } catch (const Failure& failure) {
-    std::string cause = failure.what();
-    std::string fix = advise(failure);
-    if (const std::size_t end = cause.rfind("; "); end != std::string::npos) {
-      fix = cause.substr(end + 2);
-      cause.resize(end);
-    }
-    return {std::move(facility), need, false, std::move(cause), std::move(fix)};
-  }
-}
 
 std::string try_kernel() {
   utsname system{};
@@ -125,8 +107,7 @@ std::string try_root_and_identity() {
 }
 
 std::string try_proc() {
-  const Fd proc = new_filesystem("proc", {{"hidepid", "ptraceable"}, {"subset", "pid"}},
-                                 kReadOnly | MOUNT_ATTR_NOEXEC);
+  const Fd proc = new_proc(ProcView::kProcesses);
   if (try_read_link(proc.get(), "self") != "1") fail("a new /proc shows the host's processes");
   return "mounted a /proc that shows only the sandbox";
 }
@@ -239,6 +220,14 @@ std::vector<Finding> try_cgroups() {
 
 }  // namespace
 
+Finding examine(std::string facility, Need need, const Experiment& experiment,
+                const std::function<std::string(const Failure&)>& advise) try {
+  return {facility, need, true, experiment()};
+} catch (const Failure& failure) {
+  const std::string& fix = failure.fix().text;
+  return {facility, need, false, failure.cause(), fix.empty() && advise ? advise(failure) : fix};
+}
+
 std::vector<Finding> probe_host(const SyscallFilters& filters) {
   const auto always = [](const std::string& fix) { return [fix](const Failure&) { return fix; }; };
   const auto in_child = [](const Experiment& experiment) {
@@ -253,7 +242,7 @@ std::vector<Finding> probe_host(const SyscallFilters& filters) {
           "proc", Need::kEveryRun, [] { return try_as_init(try_proc); }, setup_advice),
       examine("seccomp", Need::kEveryRun,
               in_child([&] { return try_seccomp(filters.with_cgroup); }), setup_advice),
-      examine("state_directory", Need::kEveryRun, try_state_directory, always("")),
+      examine("state_directory", Need::kEveryRun, try_state_directory),
       examine("landlock", Need::kStrictRun, in_child(try_landlock), always(landlock_advice())),
       examine("apparmor", Need::kStrictRun, try_apparmor, always(apparmor_advice()))};
   std::ranges::move(try_cgroups(), std::back_inserter(findings));

@@ -2,9 +2,11 @@
 // run uses. One that is missing does not keep the others from being tried.
 #pragma once
 
+#include <functional>
 #include <string>
 #include <vector>
 
+#include "base/failure.hpp"
 #include "protocol/plan.hpp"
 
 namespace sbx {
@@ -21,6 +23,12 @@ struct Finding {
   std::string detail;
   std::string fix;  // for one that does not work
 };
+
+using Experiment = std::function<std::string()>;  // returns what it saw, or throws
+
+// `advise` gives the fix for a failure that knows none.
+Finding examine(std::string facility, Finding::Need need, const Experiment& experiment,
+                const std::function<std::string(const Failure&)>& advise = nullptr);
 
 std::vector<Finding> probe_host(const SyscallFilters& filters);
 

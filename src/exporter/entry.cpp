@@ -11,6 +11,7 @@
 #include "base/options.hpp"
 #include "exporter/walks/volume_tree.hpp"
 #include "exporter/walks/walk.hpp"
+#include "protocol/plan.hpp"
 #include "sandbox/helper_start.hpp"
 
 namespace sbx {

@@ -82,8 +82,8 @@ Flaw archive_flaw(std::string_view kind, FileFormat format) {
                     format == FileFormat::kOpaque ? "" : "give it that format's extension and "))};
 }
 
-Finding try_to_send(Tree& out, const Candidate& candidate, const ExportRules& rules,
-                    RecordWriter& records) {
+MaybeFlaw try_to_send(Tree& out, const Candidate& candidate, const ExportRules& rules,
+                      RecordWriter& records) {
   const FileType type = type_of(candidate.path);
   const bool opaque = type.format == FileFormat::kOpaque;
   const bool refused_type = opaque && !rules.opaque;
@@ -98,7 +98,7 @@ Finding try_to_send(Tree& out, const Candidate& candidate, const ExportRules& ru
   if (refused_type) return opaque_flaw();
 
   records.begin_file(candidate.path, type.media_type, candidate.status.st_size);
-  if (Finding finding = validate(type.format, chunks, rules.csv)) return finding;
+  if (MaybeFlaw flaw = validate(type.format, chunks, rules.csv)) return flaw;
   if (!chunks.all_sent() || !is_unchanged(candidate.status, out.status_of_opened())) {
     return changed_flaw();
   }
@@ -110,8 +110,8 @@ Finding try_to_send(Tree& out, const Candidate& candidate, const ExportRules& ru
 
 void send_file(Tree& out, const Candidate& candidate, const ExportRules& rules,
                RecordWriter& records) {
-  if (const Finding finding = try_to_send(out, candidate, rules, records)) {
-    records.reject(candidate.path, finding->reason, finding->detail);
+  if (const MaybeFlaw flaw = try_to_send(out, candidate, rules, records)) {
+    records.reject(candidate.path, flaw->reason, flaw->detail);
   }
 }
 

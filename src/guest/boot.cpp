@@ -51,6 +51,7 @@ void prepare_for_sandbox() {
   mount_on("/sys/fs/cgroup", "cgroup2", "cgroup2");
   write_setting(AT_FDCWD, "/sys/fs/cgroup/cgroup.subtree_control", "+memory +pids +cpu");
   check(setenv("SBX_CGROUP", "/sys/fs/cgroup", 1), "name the cgroup");
+  check(setenv("SBX_STATE_DIR", kGuestState, 1), "name the state directory");
   check(setenv("PATH", "/usr/local/bin:/usr/bin:/bin", 1), "set PATH");
   const rlimit descriptors{1U << 20U, 1U << 20U};  // so that limits.open_files alone decides
   check(setrlimit(RLIMIT_NOFILE, &descriptors), "raise the limit on descriptors");

@@ -3,13 +3,12 @@
 #include <linux/random.h>
 #include <sys/ioctl.h>
 
-#include "base/text.hpp"
 #include "guest/boot.hpp"
 #include "guest/guest_plan.hpp"
 #include "guest/host_link.hpp"
 #include "guest/pack_out.hpp"
-#include "launcher/cpus.hpp"
-#include "launcher/spawn/sandbox.hpp"
+#include "launcher/attempt.hpp"
+#include "launcher/namespace_backend.hpp"
 
 namespace sbx::vm {
 namespace {
@@ -51,83 +50,57 @@ Ended how_it_ended(const Outcome& outcome, const AttemptResult& result) {
   return ended;
 }
 
-// Its constructor runs before the snapshot, and knows nothing of any attempt.
-class GuestInit {
+// The job runs as it would on a host. Its end is told to the host, and its files go there unjudged.
+class GuestBackend : public NamespaceBackend {
  public:
-  GuestInit()
-      : ports_(boot_guest()),
-        host_(ports_.control.get(), ports_.input.get()),
-        console_(ports_.output.get(), ports_.errors.get()),
-        state_(kGuestState),
-        journal_(Journal::create(state_, {.attempt_id = "guest"}, "")) {}
+  GuestBackend(AttemptContext& context, HostLink& host, const JobOrder& order, Fd inputs)
+      : NamespaceBackend(context), host_(host), order_(order) {
+    sandbox_.use_staged_inputs(std::move(inputs));
+  }
 
-  void serve_one_job() {
-    const Start start = host_.await_start();
-    try {
-      set_apart_from_snapshot(start);
-      // Opened only now, so that the snapshot holds no cached block of it.
-      Fd volume = open_file(AT_FDCWD, kInputDisk, O_RDONLY);
-      const JobOrder order = read_job_order(volume.get(), start);
-      const Planned planned = plan_in_guest(order, volume.get());
-      sandbox_.staged_inputs = std::move(volume);
-      run(order, planned);
-    } catch (const std::exception& failure) {
-      const auto* command = dynamic_cast<const CommandFailure*>(&failure);
-      const Refused refused{command != nullptr ? command->exit_code() : kExitRefused,
-                            std::string(failure.what()).substr(0, kLongestRefusal)};
-      host_.send(FrameType::kError, encode(refused));
-    }
+  void prove_stop() override {
+    NamespaceBackend::prove_stop();
+    const Outcome outcome = context_.lifecycle.outcome();
+    if (!context_.result.enforcement || outcome.refusal != 0) return;
+    Ended ended = how_it_ended(outcome, context_.result);
+    ended.input_taken = host_.stop_listener();
+    host_.send(FrameType::kExit, encode(ended));
+    context_.console.flush(context_.hard_deadline);
+  }
+
+  void export_files() override {
+    pack_out(sandbox_.out(), order_, open_file(AT_FDCWD, kOutputDisk, O_WRONLY).get());
   }
 
  private:
-  void run(const JobOrder& order, const Planned& planned) {
-    const Plan& plan = planned.plan;
-    Lifecycle lifecycle(plan.export_rules.when);
-    AttemptResult result{.attempt_id = "job"};
-    AttemptContext context{.plan = plan,
-                           .lifecycle = lifecycle,
-                           .result = result,
-                           .journal = journal_,
-                           .console = console_,
-                           .signals = signals_,
-                           .cpus = CallerCpus().set_of({0, plan.limits.cpus}),
-                           .hard_deadline = now() + plan.budgets.deadline,
-                           .cancelled = [&] { return cancelled(lifecycle); },
-                           .record_start = [] {}};
-    host_.start_listener();
-    if (!start_sandbox(context, sandbox_) || !result.enforcement) fail("the job was cancelled");
-    lifecycle.on({Event::Kind::kStarted});
-    host_.send(FrameType::kStatus, encode(Running{planned.executable, *result.enforcement}));
+  void use_the_wait() override {}
 
-    supervise_sandbox(context, sandbox_, nullptr);
-    prove_sandbox_stopped(context, sandbox_);
-    lifecycle.on({Event::Kind::kStopProved});
-    const Outcome outcome = lifecycle.outcome();
-    if (outcome.refusal != 0) throw CommandFailure(outcome.refusal, result.error);
-    Ended ended = how_it_ended(outcome, result);
-    ended.input_taken = host_.stop_listener();
-    host_.send(FrameType::kExit, encode(ended));
-
-    console_.flush(context.hard_deadline);
-    if (lifecycle.next() == Step::kExport) {
-      pack_out(sandbox_.out.get(), order, open_file(AT_FDCWD, kOutputDisk, O_WRONLY).get());
-    }
-    host_.send(FrameType::kStatus);
-  }
-
-  int cancelled(Lifecycle& lifecycle) const {
-    if (const int signal = signals_.take()) lifecycle.on({Event::Kind::kCancelled, signal});
-    return lifecycle.outcome().cancelled_by;
-  }
-
-  GuestPorts ports_;
-  HostLink host_;
-  Console console_;
-  CancelSignals signals_;
-  StateDirectory state_;
-  Journal journal_;
-  Sandbox sandbox_;
+  HostLink& host_;
+  const JobOrder& order_;
 };
+
+void run_ordered_job(const GuestPorts& ports, HostLink& host, const Start& start) {
+  set_apart_from_snapshot(start);
+  // Opened only now, so that the snapshot holds no cached block of it.
+  Fd volume = open_file(AT_FDCWD, kInputDisk, O_RDONLY);
+  const JobOrder order = read_job_order(volume.get(), start);
+  const Planned planned = plan_in_guest(order, volume.get());
+  const CancelSignals signals;
+  const Fd input = host.start_listener();
+  Console console(input.get(), ports.output.get(), ports.errors.get());
+  const auto make_backend = [&](AttemptContext& context) {
+    return std::make_unique<GuestBackend>(context, host, order, std::move(volume));
+  };
+  const auto tell_host = [&](const AttemptResult& started) {
+    host.send(FrameType::kStatus, encode(Running{planned.executable, *started.enforcement}));
+  };
+  const AttemptResult result =
+      run_attempt({.plan = planned.plan, .make_backend = make_backend, .on_started = tell_host},
+                  console, signals);
+  if (!result.failures.empty()) throw Failure(result.failures.front());
+  if (!result.enforcement) fail("the job was cancelled");
+  host.send(FrameType::kStatus);
+}
 
 }  // namespace
 
@@ -136,9 +109,19 @@ int guest_main(const std::vector<std::string>& arguments) {
   if (getpid() != 1 || !try_status(AT_FDCWD, "/modules") || try_status(AT_FDCWD, "/proc")) {
     fail("only a guest's kernel starts this role");
   }
-  GuestInit init;
+  // Until the host's START this knows nothing of any attempt, and can be saved as a snapshot.
+  const GuestPorts ports = boot_guest();
+  HostLink host(ports.control.get(), ports.input.get());
   if (arguments == std::vector<std::string>{"--warm"}) warm_page_cache();
-  init.serve_one_job();
+  const Start start = host.await_start();
+  try {
+    run_ordered_job(ports, host, start);
+  } catch (const std::exception& error) {
+    const Failure failure = Failure::from(error);
+    host.send(FrameType::kError, encode(Refused{std::min(failure.code(), ErrorCode::kHostUnfit),
+                                                failure.cause().substr(0, kLongestRefusal),
+                                                failure.fix().text.substr(0, kLongestRefusal)}));
+  }
   for (;;) pause();
 }
 

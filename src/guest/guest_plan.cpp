@@ -74,7 +74,6 @@ Planned plan_in_guest(const JobOrder& order, int volume) {
   }
   Planned planned{.plan = order.plan, .command_is_staged = order.command_is_staged};
   plan_command(profile, root, planned);
-  planned.plan.root = root.entries();
   return planned;
 }
 

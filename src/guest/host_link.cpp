@@ -1,15 +1,16 @@
 #include "guest/host_link.hpp"
 
-#include <poll.h>
 #include <sys/ioctl.h>
 
-#include <array>
 #include <csignal>
+
+#include "base/poll_set.hpp"
+#include "base/units.hpp"
 
 namespace sbx::vm {
 namespace {
 
-// A port reads as ended for as long as the monitor has not said that it is connected.
+// A port reads as ended for as long as the VMM has not said that it is connected.
 std::string read_from_port(int port, std::size_t count) {
   std::string bytes(count, '\0');
   for (std::span<char> rest = bytes; !rest.empty();) {
@@ -48,48 +49,45 @@ void HostLink::send(FrameType type, std::string payload) {
   write_all(control_, to_host_.write(type, std::move(payload)), "to the host");
 }
 
-void HostLink::start_listener() {
+Fd HostLink::start_listener() {
   Pipe input = make_pipe();
   Pipe stop = make_pipe();
   Pipe tally = make_pipe();
   // With room for one page only, POLLOUT means that all of it was read.
   check(fcntl(input.write_end.get(), F_SETPIPE_SZ, kInputPage), "size the job's input");
-  check(dup2(input.read_end.get(), STDIN_FILENO), "set up the job's input");
   listener_.emplace(0, [&] {
     tally_ = std::move(tally.write_end);
     listen(std::move(input), stop.read_end.get());
   });
   stop_ = std::move(stop.write_end);
   tally_ = std::move(tally.read_end);
+  return std::move(input.read_end);
 }
 
 void HostLink::listen(Pipe pipe, int stop) {
   std::uint64_t delivered = 0;
-  for (bool page_is_out = false;;) {
+  bool page_is_out = false;
+  bool stopped = false;
+  const auto wanted = [&] {
     const int job = pipe.write_end.get();
-    std::array<pollfd, 3> watched = {
-        {{stop, POLLIN},
-         {control_, POLLIN},
-         page_is_out ? pollfd{job, POLLOUT} : pollfd{job < 0 ? -1 : input_, POLLIN}}};
-    check(poll(watched.data(), watched.size(), -1), "wait");
-    if (watched[0].revents != 0) break;
-    if (watched[1].revents != 0) {
-      const Frame frame = receive();
-      from_host_.admit(frame);
-      const bool cancels = frame.type == FrameType::kCancel;
-      kill(getppid(), cancels ? decode<int>(frame.payload) : SIGTERM);
-    }
-    if (watched[2].revents == 0) continue;
-    if (std::exchange(page_is_out, false)) {
-      write_all(input_, "+", "to the host");
-    } else if (const std::string page = read_counted(input_); page.empty()) {
-      pipe.write_end.reset();
-    } else {
-      write_all(job, page, "the job's input");
-      delivered += page.size();
-      page_is_out = true;
-    }
-  }
+    return page_is_out ? pollfd{job, POLLOUT} : pollfd{job < 0 ? -1 : input_, POLLIN};
+  };
+  PollSet polls;
+  polls.add(wanted, [&](short) {
+    if (std::exchange(page_is_out, false)) return write_all(input_, "+", "to the host");
+    const std::string page = read_counted(input_);
+    if (page.empty()) return pipe.write_end.reset();
+    write_all(pipe.write_end.get(), page, "the job's input");
+    delivered += page.size();
+    page_is_out = true;
+  });
+  polls.on_readable(control_, [&] {
+    const Frame frame = receive();
+    from_host_.admit(frame);
+    kill(getppid(), frame.type == FrameType::kCancel ? decode<int>(frame.payload) : SIGTERM);
+  });
+  polls.on_readable(stop, [&] { stopped = true; });
+  while (!stopped) polls.wait(now() + kLongestDuration);
   int unread = 0;
   check(ioctl(pipe.read_end.get(), FIONREAD, &unread), "measure the job's input");
   write_all(tally_.get(), encode(delivered - unread), "to init");

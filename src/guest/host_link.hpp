@@ -14,13 +14,14 @@ class HostLink {
  public:
   HostLink(int control, int input) : control_(control), input_(input) {}
 
-  // Each HEARTBEAT opens a new session, so a snapshot that is taken in here belongs to no attempt.
+  // Each HEARTBEAT opens a new conversation, so a snapshot that is taken in here belongs to no
+  // attempt.
   Start await_start();
   void send(FrameType type, std::string payload = "");
 
-  // Starts a process that feeds our standard input, and turns CANCEL into a signal to us. So the
-  // job is supervised just as on a host.
-  void start_listener();
+  // Starts a process that turns CANCEL into a signal to us, and feeds standard input into the
+  // pipe that this returns. So the job is supervised just as on a host.
+  Fd start_listener();
   // Returns how many bytes of standard input were read.
   std::uint64_t stop_listener();
 

@@ -18,16 +18,16 @@ struct MachineFacts {
   bool restored = false;          // from a snapshot
   bool envelope_reached = false;  // the limit that ended the job is the one under vm.host
   std::string executable;         // COMMAND in the guest
-  std::optional<Enforcement> monitor;
-  Usage monitor_usage;
+  std::optional<Enforcement> vmm;
+  Usage vmm_usage;
   LogCount console_log;
-  LogCount monitor_log;
+  LogCount vmm_log;
 };
 
 struct AttemptResult {
   std::string attempt_id;
   Outcome outcome;
-  std::string error;  // a failure of ours
+  std::vector<Failure> failures;  // of ours, in their order
   std::vector<StagedInput> inputs;
   std::optional<Enforcement> enforcement;
   Usage usage;
@@ -38,6 +38,27 @@ struct AttemptResult {
   ExportVerdict verdict;
   std::optional<MachineFacts> machine;
   std::vector<std::pair<std::string_view, Nanoseconds>> timeline;  // when each phase ended
+
+  // All of the failures, as one message.
+  [[nodiscard]] std::string error() const {
+    std::string text;
+    for (const Failure& failure : failures)
+      text += (text.empty() ? "" : "; then: ") + std::string(failure.what());
+    return text;
+  }
+
+  void note(const Failure& failure) {
+    if (error().find(failure.what()) == std::string::npos) failures.push_back(failure);
+  }
+
+  // For what goes wrong after the attempt has closed. It changes no outcome, only our exit code.
+  template <typename Action>
+  void or_fail_late(const Action& action) try {
+    action();
+  } catch (const Failure& failure) {
+    note(failure);
+    if (outcome.refusal == 0) outcome.refusal = kExitRefused;
+  }
 };
 
 }  // namespace sbx

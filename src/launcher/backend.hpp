@@ -2,43 +2,11 @@
 // back a proved stop and validated bytes.
 #pragma once
 
-#include <algorithm>
-#include <functional>
 #include <memory>
 
-#include "launcher/attempt_result.hpp"
-#include "launcher/cancellation.hpp"
-#include "launcher/lifecycle.hpp"
-#include "launcher/streams/console.hpp"
-#include "protocol/plan.hpp"
-#include "state/journal.hpp"
+#include "launcher/attempt_context.hpp"
 
 namespace sbx {
-
-// What an attempt that holds a slot lends to its backend.
-struct AttemptContext {
-  const Plan& plan;
-  Lifecycle& lifecycle;
-  AttemptResult& result;
-  Journal& journal;
-  Console& console;
-  const CancelSignals& signals;
-  cpu_set_t cpus;
-  Nanoseconds hard_deadline;
-
-  // The signal that has cancelled the attempt, or 0. The first is journalled and becomes an event.
-  std::function<int()> cancelled;
-  // Puts the attempt's start on disk. Call it while something else is being set up, and before
-  // the job may run.
-  std::function<void()> record_start;
-  // Does early what a delivery would have to wait for. Optional, and it never throws.
-  std::function<void()> prepare_delivery = [] {};
-
-  [[nodiscard]] Nanoseconds deadline_for(Nanoseconds budget) const {
-    return std::min(now() + budget, hard_deadline);
-  }
-  void mark(std::string_view phase) const { result.timeline.emplace_back(phase, now()); }
-};
 
 // One function for each Step. Each tells the lifecycle what happened, or throws. They are called
 // in this order; a failure skips some, but never prove_stop or, once that has passed, release.
@@ -63,7 +31,5 @@ class Backend {
 };
 
 using BackendFactory = std::function<std::unique_ptr<Backend>(AttemptContext&)>;
-
-std::unique_ptr<Backend> make_namespace_backend(AttemptContext& context);
 
 }  // namespace sbx

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/files.hpp"
+#include "base/paths.hpp"
 #include "base/text.hpp"
 #include "launcher/cgroup/files.hpp"
 #include "launcher/cgroup/systemd_scope.hpp"
@@ -18,15 +19,6 @@ bool host_has(const std::string& path) { return try_status(AT_FDCWD, path).has_v
 
 std::string as_root(std::string_view command) {
   return formatted("{}{}", geteuid() == 0 ? "" : "sudo ", command);
-}
-
-// Our own path, as one word of a shell.
-std::string own_command() {
-  std::string path = escaped(try_real_path("/proc/self/exe").value_or("sbx-exec"));
-  if (path.find_first_of(" !\"#$&'()*;<>?[\\]^`{|}~") == std::string::npos) return path;
-  std::string word;
-  for (const char letter : path) word += letter == '\'' ? "'\\''" : std::string(1, letter);
-  return "'" + word + "'";
 }
 
 // The kernel does not say which count ran out. Hardening guides set one of them to 0.
@@ -53,21 +45,21 @@ bool proc_is_masked() {
 
 std::string setup_advice(const Failure& failure) {
   const int error_number = failure.error_number();
-  const std::string_view step = failure.what();
+  const ErrorCode code = failure.code();
   const bool refused = error_number == EPERM || error_number == EACCES;
-  const bool creating = step.find("namespace") != std::string_view::npos;
-  if (step.find("AppArmor") != std::string_view::npos) return apparmor_advice();
+  const bool creating = code == ErrorCode::kNoNamespace;
+  if (code == ErrorCode::kNoAppArmor) return apparmor_advice();
   if (creating && (error_number == ENOSPC || error_number == EUSERS)) {
     return formatted(
         "this host allows no more namespaces; raise the limit with `{}`",
         as_root(formatted("sysctl user.max_{}_namespaces=15000", exhausted_namespace())));
   }
   if (!refused && error_number != ENOSYS && !creating) return "";
-  if (step.starts_with("cannot mount proc") && proc_is_masked()) {
+  if (code == ErrorCode::kNoProc && proc_is_masked()) {
     return "parts of /proc are masked, as in a container; start it with "
            "`--security-opt systempaths=unconfined`";
   }
-  if (step.starts_with("cannot open /")) {
+  if (code == ErrorCode::kPathUnreachable) {
     return "the caller cannot reach that path from a user namespace; check its permissions";
   }
   if (geteuid() != 0 && sysctl_is("kernel/unprivileged_userns_clone", 0)) {
@@ -90,8 +82,7 @@ std::string setup_advice(const Failure& failure) {
 
 Failure with_host_advice(const Failure& failure) {
   const std::string advice = setup_advice(failure);
-  if (advice.empty()) return failure;
-  return Failure(formatted("{}; {}", failure.what(), advice), failure.error_number());
+  return advice.empty() ? failure : failure.or_fix({advice}).or_code(ErrorCode::kHostUnfit);
 }
 
 std::string kernel_advice() { return "sbx-exec needs Linux 5.15 or later"; }
@@ -145,8 +136,8 @@ std::string apparmor_advice() {
   }
   return formatted("load its profile with `{}{} doctor --apparmor-profile | {} | {}`",
                    host_has("/sbin/apparmor_parser") ? "" : as_root("apt-get install apparmor && "),
-                   own_command(), as_root("tee /etc/apparmor.d/sbx-exec"),
-                   as_root("apparmor_parser -r"));
+                   shell_word(try_real_path("/proc/self/exe").value_or("sbx-exec")),
+                   as_root("tee /etc/apparmor.d/sbx-exec"), as_root("apparmor_parser -r"));
 }
 
 }  // namespace sbx

@@ -1,11 +1,11 @@
-// The job in namespaces of the host's own kernel, and its files through the exporter.
-#include <sys/statfs.h>
-#include <sys/statvfs.h>
+#include "launcher/namespace_backend.hpp"
 
-#include "base/failure.hpp"
+#include <sys/statvfs.h>
+#include <sys/vfs.h>
+#include <sys/wait.h>
+
 #include "base/hooks.hpp"
-#include "launcher/export/export_run.hpp"
-#include "launcher/spawn/sandbox.hpp"
+#include "base/text.hpp"
 
 namespace sbx {
 namespace {
@@ -17,58 +17,101 @@ ExportOrder order_for(const Plan& plan, int out) {
   return export_order_for(plan, space.f_bfree == 0 || space.f_ffree == 0);
 }
 
-class NamespaceBackend : public Backend {
- public:
-  explicit NamespaceBackend(AttemptContext& context) : context_(context), plan_(context.plan) {}
-
-  void start() override {
-    if (start_sandbox(context_, sandbox_)) context_.lifecycle.on({Event::Kind::kStarted});
+Failure exec_failure(const std::string& executable, int error_number, bool as_another_user) {
+  Fix fix;
+  if (error_number == ENOENT) fix = {"show it, or the loader that it names, with --ro PATH"};
+  if (error_number == ENOEXEC) fix = {"give it a #! line, or name its interpreter before it"};
+  if (error_number == EACCES) {
+    fix = {as_another_user ? "root's job runs as another user, so `chmod -R o+rX` it"
+                           : "check its mode, and process.exec"};
   }
-
-  void supervise() override {
-    supervise_sandbox(context_, sandbox_, [this] {
-      if (!plan_.export_rules.allow.empty()) export_.prepare();
-    });
-  }
-
-  void prove_stop() override { prove_sandbox_stopped(context_, sandbox_); }
-
-  void export_files() override {
-    hooks::reach("launcher.seal");
-    if (out_is_untouched()) {
-      context_.result.verdict = verdict_for_empty_out(plan_.export_rules);
-    } else {
-      export_.run(order_for(plan_, sandbox_.out.get()), sandbox_.out.get());
-    }
-  }
-
-  void release() override {
-    export_.end();
-    hooks::reach("launcher.release_storage");
-    // With its processes gone, this is the last reference to the last of the job's mounts.
-    sandbox_.out.reset();
-    if (sandbox_.leave_cgroup) sandbox_.leave_cgroup();
-  }
-
-  [[nodiscard]] int spool() const override { return export_.spool(); }
-
- private:
-  // A job that fakes this only keeps its own files from being looked at.
-  [[nodiscard]] bool out_is_untouched() const {
-    return plan_.input_directories.empty() &&
-           stamp_of(sandbox_.out.get()) == sandbox_.out_as_planted;
-  }
-
-  AttemptContext& context_;
-  const Plan& plan_;
-  Sandbox sandbox_;
-  ExportRun export_{context_, sandbox_.identity, "__exporter"};
-};
+  return {error_number == ENOENT ? ErrorCode::kCommandNotFound : ErrorCode::kCommandNotExecutable,
+          formatted("cannot execute {} in the sandbox: {}", escaped(executable),
+                    error_text(error_number)),
+          fix};
+}
 
 }  // namespace
 
-std::unique_ptr<Backend> make_namespace_backend(AttemptContext& context) {
+std::unique_ptr<Backend> NamespaceBackend::make(AttemptContext& context) {
   return std::make_unique<NamespaceBackend>(context);
+}
+
+void NamespaceBackend::start() {
+  if (!sandbox_.start()) return;
+  context_.result.enforcement = sandbox_.enforcement();
+  context_.lifecycle.on({Event::Kind::kStarted});
+}
+
+// Init holds the limits. This holds a later deadline of its own, in case init fails to.
+void NamespaceBackend::supervise() {
+  hooks::reach("launcher.supervise");
+  PollSet polls = context_.polls();
+  sandbox_.input().register_with(polls);
+  sandbox_.register_with(polls, [this](const Message& message) { hear(message); });
+
+  const Nanoseconds started = now();
+  const Nanoseconds slack = context_.plan.budgets.stop / 2;
+  const Nanoseconds overdue = started + context_.plan.limits.wall + slack;
+  const auto finished = [&] { return sandbox_.finish().has_value(); };
+  const bool in_time = context_.serve_until(
+      polls, [&] { return overflow_stops() || finished() || context_.cancelled_by() != 0; },
+      overdue);
+  if (in_time && !finished()) {
+    sandbox_.order_stop(overflow_stops() ? 0 : context_.cancelled_by());
+    context_.serve_until(polls, finished, std::min(overdue, now() + kCancelGrace + slack));
+  }
+  if (finished()) return;
+  context_.result.usage.wall = now() - started;
+  if (!in_time) context_.reach(Limit::kWall);
+}
+
+void NamespaceBackend::hear(const Message& message) {
+  if (message.type == MessageType::kUnderway) return use_the_wait();
+  if (message.at_exec) {
+    return context_.note_not_started(
+        exec_failure(context_.plan.executable, message.error_number, sandbox_.identity().borrowed));
+  }
+  overflow_stops();
+  const Finish& finish = message.finish;
+  context_.result.usage = finish.usage;
+  context_.result.limits_hit.add(finish.limits_hit);
+  if (finish.limit != Limit::kNone) context_.reach(finish.limit);
+  context_.lifecycle.on(WIFEXITED(finish.wait_status)
+                            ? Event{Event::Kind::kExited, WEXITSTATUS(finish.wait_status)}
+                            : Event{Event::Kind::kKilled, WTERMSIG(finish.wait_status)});
+}
+
+void NamespaceBackend::use_the_wait() {
+  if (!context_.plan.export_rules.allow.empty()) export_.prepare();
+  context_.prepare_delivery();
+}
+
+bool NamespaceBackend::overflow_stops() {
+  return context_.note_logs(sandbox_.output_count(), sandbox_.errors_count());
+}
+
+void NamespaceBackend::prove_stop() {
+  context_.result.denials = sandbox_.denials();
+  sandbox_.prove_stopped();
+  overflow_stops();
+}
+
+void NamespaceBackend::export_files() {
+  hooks::reach("launcher.seal");
+  const Plan& plan = context_.plan;
+  // A job that fakes this only keeps its own files from being looked at.
+  if (plan.input_directories.empty() && stamp_of(sandbox_.out()) == sandbox_.out_as_planted()) {
+    context_.result.verdict = verdict_for_empty_out(plan.export_rules);
+  } else {
+    export_.run(order_for(plan, sandbox_.out()), sandbox_.out());
+  }
+}
+
+void NamespaceBackend::release() {
+  export_.end();
+  hooks::reach("launcher.release_storage");
+  sandbox_.release();
 }
 
 }  // namespace sbx

@@ -4,6 +4,8 @@
 #include <string>
 #include <vector>
 
+#include "protocol/plan.hpp"
+
 namespace sbx {
 
 struct RunRequest {
@@ -15,13 +17,20 @@ struct RunRequest {
   std::vector<std::string> environment;  // --env
   std::string destination = "out";
   std::string report;
+  std::string log;
+  std::string status_fd;
   std::string backend = "namespace";
   std::string bundle;
   bool strict = false;
   bool dry_run = false;
   bool quiet = false;
   bool verbose = false;
-  std::vector<std::string> command;
+  std::vector<std::string> command;  // may be empty if sbx-exec itself asks
+
+  // Only sbx-exec itself asks for these, when it unpacks packages.
+  std::vector<Input> chosen_inputs;
+  std::vector<RootEntry> mounts;
+  std::vector<std::string> wrapper;  // an input's name and arguments: it is given COMMAND to start
 };
 
 }  // namespace sbx

@@ -5,7 +5,6 @@
 
 #include <cstring>
 
-#include "base/failure.hpp"
 #include "base/files.hpp"
 
 namespace sbx {
@@ -75,7 +74,7 @@ std::optional<Received> Channel::receive() const {
   if (size != sizeof(Message) || (header.msg_flags & (MSG_TRUNC | MSG_CTRUNC)) != 0) {
     fail("a message arrived incomplete; is the limit on open files (ulimit -n) very low?");
   }
-  received.message.text.back() = '\0';
+  received.message.text.back() = received.message.fix.back() = '\0';
   return received;
 }
 
@@ -83,6 +82,17 @@ Received Channel::expect(MessageType type) const {
   std::optional<Received> received = receive();
   if (!received || received->message.type != type) fail("the set-up was called off");
   return std::move(*received);
+}
+
+Message message_of(const Failure& failure) {
+  Message failed{.code = failure.code(), .error_number = failure.error_number()};
+  failed.set_text(failure.cause());
+  failure.fix().text.copy(failed.fix.data(), failed.fix.size() - 1);
+  return failed;
+}
+
+Failure failure_in(const Message& message) {
+  return {message.code, message.text.data(), {message.fix.data()}, message.error_number};
 }
 
 OutStamp stamp_of(int out_directory) {

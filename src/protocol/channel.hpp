@@ -5,6 +5,7 @@
 #include <utility>
 #include <vector>
 
+#include "base/failure.hpp"
 #include "base/fd.hpp"
 #include "protocol/messages.hpp"
 
@@ -34,6 +35,10 @@ class Channel {
  private:
   Fd socket_;
 };
+
+// kFailed
+Message message_of(const Failure& failure);
+Failure failure_in(const Message& message);
 
 OutStamp stamp_of(int out_directory);
 

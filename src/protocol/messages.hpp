@@ -27,6 +27,7 @@
 #include <string_view>
 
 #include "base/clock.hpp"
+#include "base/error_code.hpp"
 
 namespace sbx {
 
@@ -94,6 +95,9 @@ class LimitSet {
   unsigned bits_ = 0;
 };
 
+// How long a cancelled job has to handle its signal.
+constexpr Nanoseconds kCancelGrace = 2 * kSecond;
+
 struct Usage {
   Nanoseconds wall = 0;
   Nanoseconds cpu = 0;
@@ -138,9 +142,11 @@ struct Message {
   Confinement confinement;
   Finish finish;
   int signal = 0;
+  ErrorCode code = ErrorCode::kOther;
   int error_number = 0;
   bool at_exec = false;
   std::array<char, 512> text{};  // kFailed: the cause. kConfined: the AppArmor label.
+  std::array<char, 256> fix{};
 
   void set_text(std::string_view value) { value.copy(text.data(), text.size() - 1); }
 };

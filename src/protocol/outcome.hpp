@@ -32,6 +32,13 @@ constexpr int kExitRefused = 125;
 constexpr int kExitNotExecutable = 126;
 constexpr int kExitNotFound = 127;
 
+// Of a job that did not start.
+constexpr int exit_code_of(ErrorCode code) {
+  if (code == ErrorCode::kBusy) return kExitBusy;
+  if (code == ErrorCode::kCommandNotExecutable) return kExitNotExecutable;
+  return code == ErrorCode::kCommandNotFound ? kExitNotFound : kExitRefused;
+}
+
 // As it was read back, after the job was confined.
 struct Enforcement {
   Mechanism mechanism = Mechanism::kMonitor;

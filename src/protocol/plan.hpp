@@ -12,7 +12,7 @@ namespace sbx {
 
 constexpr unsigned kJobId = 10001;
 constexpr unsigned kExporterId = 20002;
-constexpr unsigned kMonitorId = 20020;
+constexpr unsigned kVmmId = 20020;
 
 // One entry of the job's read-only root. Missing parents are made as empty directories. The sandbox
 // adds its own: /in, /out, /scratch, /tmp, /dev and /proc. Entries may lie below /tmp.
@@ -89,11 +89,12 @@ enum class ProcView {
   kMachine,    // cpuinfo, meminfo, stat, uptime and loadavg of a machine the size of the limits
 };
 
-struct Plan {
+// What one sandbox shows, runs and allows.
+struct SandboxPlan {
   std::string executable;  // the path to execute inside the sandbox
   std::vector<std::string> arguments;
   std::vector<std::string> environment;  // NAME=VALUE
-  // Only a virtual machine's monitor has another id, or descriptors beside its standard streams.
+  // Only a VMM has another id, or descriptors beside its standard streams.
   unsigned job_id = kJobId;
   std::vector<int> inherited;
 
@@ -111,7 +112,10 @@ struct Plan {
   Limits limits;
   Budgets budgets;
   bool strict = false;
+};
 
+// The job's sandbox, and what comes back from it.
+struct Plan : SandboxPlan {
   ExportRules export_rules;
   std::string destination;                   // as the caller wrote it
   std::vector<std::string> protected_files;  // the profile's files: delivery never replaces them

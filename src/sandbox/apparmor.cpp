@@ -32,11 +32,11 @@ std::string enter_apparmor(int host_proc, std::string_view role) {
   const std::string request = stack ? formatted("stack sbx-exec-{}", role)
                                     : formatted("changehat 0000000000000000^{}", role);
   const std::string expected = formatted("sbx-exec{}{}", stack ? "//&sbx-exec-" : "//", role);
-  check(try_write_setting(host_proc, kLabelFile, request) ? 0 : -1, "enter AppArmor's {}",
-        expected);
+  check(try_write_setting(host_proc, kLabelFile, request) ? 0 : -1, ErrorCode::kNoAppArmor,
+        "enter AppArmor's {}", expected);
 
   std::string label = enforced_label(host_proc);
-  if (label != expected) fail("AppArmor does not enforce {}", expected);
+  if (label != expected) fail(ErrorCode::kNoAppArmor, "AppArmor does not enforce {}", expected);
   return label;
 }
 

@@ -19,16 +19,10 @@
 namespace sbx {
 namespace {
 
-constexpr std::uint64_t kMiB = 1U << 20U;
-
-// 5 CPU-seconds and 64 MiB, and more only where the rules admit more than those would serve.
-void set_exporter_rlimits(const ExportRules& rules) {
-  const std::uint64_t seconds = std::max<std::uint64_t>(5, rules.max_total / (10 * kMiB));
-  // A line's buffer grows by doubling, and one of its cells may be copied.
-  const std::uint64_t memory = 48 * kMiB + 3 * std::min(rules.csv.max_line, rules.max_file_size);
-  cap_resource(RLIMIT_CPU, seconds);
-  cap_resource(RLIMIT_AS, std::max(64 * kMiB, memory));
-  cap_resource(RLIMIT_STACK, 8 * kMiB);
+void set_helper_rlimits(const HelperRole& role) {
+  cap_resource(RLIMIT_CPU, role.cpu_seconds);
+  cap_resource(RLIMIT_AS, role.memory);
+  cap_resource(RLIMIT_STACK, 8U << 20U);
   cap_resource(RLIMIT_NPROC, 4);
   cap_resource(RLIMIT_NOFILE, 32);
   cap_resource(RLIMIT_FSIZE, 0);
@@ -40,36 +34,38 @@ void enter_empty_root() {
   enter_root(root.get());
 }
 
-void isolate_exporter(const ExporterStart& start) {
+void isolate_helper(const HelperStart& start) {
   keep_only({start.orders, start.records, start.log}, {start.executable});
   check(setsid(), "leave the caller's session");
   reset_signals();
   enter_own_namespaces();
-  check(unshare(CLONE_NEWNET | CLONE_NEWCGROUP), "create the exporter's namespaces");
+  check(unshare(CLONE_NEWNET | CLONE_NEWCGROUP), "create a helper's namespaces");
   const Fd host_proc = open_file(AT_FDCWD, "/proc", O_PATH | O_DIRECTORY);
 
   Channel(Fd(check(dup(STDIN_FILENO), "copy a descriptor"))).expect(MessageType::kMapped);
-  become(kExporterId);
+  become(start.role.id);
   die_with_parent();
   if (!hooks::weakened("exporter")) enter_empty_root();
   forbid_core_dumps(host_proc.get());
   drop_capabilities();
   // Changing uid made its files in /proc root's, and the AppArmor label is one of them.
   check(prctl(PR_SET_DUMPABLE, 1), "become dumpable");
-  enter_apparmor(host_proc.get(), "exporter");
+  enter_apparmor(host_proc.get(), start.role.name);
   forbid_new_privileges();
 }
 
 }  // namespace
 
-void exec_exporter(const ExporterStart& start) {
+void exec_helper(const HelperStart& start) {
   try {
     hooks::reach("exporter.isolate");
-    isolate_exporter(start);
+    isolate_helper(start);
     const std::vector<std::string> environment = hooks::environment();
-    const std::vector<char*> arguments = c_strings(start.arguments);
+    std::vector<std::string> words = {"sbx-exec", "__" + start.role.name};
+    words.insert(words.end(), start.role.arguments.begin(), start.role.arguments.end());
+    const std::vector<char*> arguments = c_strings(words);
     const std::vector<char*> variables = c_strings(environment);
-    set_exporter_rlimits(start.rules);
+    set_helper_rlimits(start.role);
     // A fresh image holds nothing of the launcher's memory.
     check(syscall(SYS_execveat, start.executable, "", arguments.data(), variables.data(),
                   AT_EMPTY_PATH),

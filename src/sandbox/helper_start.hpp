@@ -1,21 +1,30 @@
-// The exporter's process, from the launcher's clone to exec.
+// A confined helper's process, from the launcher's clone to exec.
 #pragma once
 
+#include <string>
+#include <vector>
+
 #include "protocol/channel.hpp"
-#include "protocol/plan.hpp"
 
 namespace sbx {
 
-struct ExporterStart {
-  const ExportRules& rules;
+struct HelperRole {
+  std::string name;  // of its AppArmor hat, and after `__` of its subcommand
+  std::vector<std::string> arguments;
+  unsigned id;
+  std::uint64_t cpu_seconds;
+  std::uint64_t memory;
+};
+
+struct HelperStart {
+  const HelperRole& role;
   int orders;   // a Channel; becomes descriptor 0
   int records;  // 1
   int log;      // 2
   int executable;
-  std::vector<std::string> arguments;
 };
 
-[[noreturn]] void exec_exporter(const ExporterStart& start);
+[[noreturn]] void exec_helper(const HelperStart& start);
 
 // The last steps, which the exporter takes itself once it holds the sealed /out and before it
 // reads a byte of it. With -1 it may open nothing at all.

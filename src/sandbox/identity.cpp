@@ -51,7 +51,8 @@ bool become(unsigned id) {
 void nest_as(unsigned id, int other_namespaces, int host_proc) {
   // The files of a process that is not dumpable belong to root, and it could not write its map.
   check(prctl(PR_SET_DUMPABLE, 1), "become dumpable");
-  check(unshare(CLONE_NEWUSER | other_namespaces), "create the job's user namespace");
+  check(unshare(CLONE_NEWUSER | other_namespaces), ErrorCode::kNoNamespace,
+        "create the job's user namespace");
   const std::string map = formatted("{} 0 1", id);
   write_setting(host_proc, "self/uid_map", map);
   write_setting(host_proc, "self/setgroups", "deny");

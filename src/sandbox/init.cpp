@@ -19,7 +19,7 @@ namespace {
 
 // Init begins as a copy of the launcher, with its descriptors, terminal and environment.
 void shed_launcher(InitStart& start) {
-  std::vector<int> kept = {start.launcher.get(), start.parcel};
+  std::vector<int> kept = {start.launcher.get(), start.staged};
   kept.insert(kept.end(), start.plan.inherited.begin(), start.plan.inherited.end());
   for (const auto& [path, tree] : start.trees) kept.push_back(tree.get());
   auto& [input, output, errors] = start.job_streams;
@@ -31,7 +31,7 @@ void shed_launcher(InitStart& start) {
   }
 }
 
-std::unique_ptr<Meter> make_meter(const Plan& plan, Received resources) {
+std::unique_ptr<Meter> make_meter(const SandboxPlan& plan, Received resources) {
   const Mechanism mechanism = resources.message.resources.mechanism;
   if (mechanism == Mechanism::kMonitor) return process_monitor(plan.limits);
   resources.descriptors.resize(kCounterCount);
@@ -60,7 +60,7 @@ void confine_init() {
 }
 
 [[noreturn]] void live_as_init(InitStart& start) {
-  const Plan& plan = start.plan;
+  const SandboxPlan& plan = start.plan;
   const Channel& launcher = start.launcher;
   shed_launcher(start);
 
@@ -101,7 +101,7 @@ void confine_init() {
 
   hooks::reach("init.inputs");
   launcher.expect(MessageType::kStaged);
-  finish_root(plan, root, Fd(start.parcel).get());
+  finish_root(plan, root, Fd(start.staged).get());
   gate.send({.type = MessageType::kReady}, {root.root.get()});
 
   hooks::reach("init.confine");

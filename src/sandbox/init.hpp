@@ -12,10 +12,10 @@
 namespace sbx {
 
 struct InitStart {
-  const Plan& plan;
+  const SandboxPlan& plan;
   Channel launcher;
   std::array<Fd, 3> job_streams;
-  int parcel;       // the inputs' bytes, complete by kStaged
+  int staged;       // the inputs' bytes, complete by kStaged
   HostTrees trees;  // those that only the launcher can reach
 };
 

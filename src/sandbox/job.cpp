@@ -45,7 +45,7 @@ void yield_to_host(int host_proc) {
   try_write_setting(host_proc, "sys/user/max_inotify_watches", "2048");
 }
 
-Landlock job_landlock(const Plan& plan) {
+Landlock job_landlock(const SandboxPlan& plan) {
   using enum Landlock::Grant;
   Landlock rules;
   rules.grant(kRead, "/");
@@ -114,7 +114,7 @@ Message confine(const JobStart& start) {
 
 [[noreturn]] void run_job(const JobStart& start, bool in_cgroup) {
   try {
-    const Plan& plan = start.plan;
+    const SandboxPlan& plan = start.plan;
     take_identity(start, in_cgroup);
     follow_into_root(start.gate);
     Message confined = confine(start);
@@ -170,13 +170,8 @@ pid_t fork_job(const JobStart& start) {
 }
 
 void abandon_setup(const Channel& launcher, const std::exception& error) {
-  Message failed{.type = MessageType::kFailed};
-  if (const auto* failure = dynamic_cast<const Failure*>(&error)) {
-    failed.error_number = failure->error_number();
-  }
-  failed.set_text(error.what());
   try {
-    launcher.send(failed);
+    launcher.send(message_of(Failure::from(error)));
   } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): our end tells it as well
   }
   _exit(kSetupFailed);

@@ -9,7 +9,7 @@
 namespace sbx {
 
 struct JobStart {
-  const Plan& plan;
+  const SandboxPlan& plan;
   const Received& resources;
   const Channel& launcher;
   const Channel& gate;  // to init

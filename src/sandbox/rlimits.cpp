@@ -31,9 +31,9 @@ void forbid_core_dumps(int host_proc) {
   cap_resource(RLIMIT_CORE, 1);
   if (current_limit(RLIMIT_CORE).rlim_cur == 1) return;
   if (try_read_file(host_proc, "sys/kernel/core_pattern").value_or("|").starts_with('|')) {
-    fail(
-        "with a hard core limit of 0, a crashing job would reach this host's core dump handler; "
-        "start sbx-exec under `ulimit -S -c 0` instead of `ulimit -c 0`");
+    fail(ErrorCode::kHostUnfit,
+         "with a hard core limit of 0, a crashing job would reach this host's core dump handler; "
+         "start sbx-exec under `ulimit -S -c 0` instead of `ulimit -c 0`");
   }
 }
 

@@ -21,7 +21,7 @@ constexpr Nanoseconds kEarlyInterval = 4 * kMillisecond;
 
 }  // namespace
 
-Watchdog::Watchdog(const Plan& plan, const RootMounts& root, const Channel& launcher)
+Watchdog::Watchdog(const SandboxPlan& plan, const RootMounts& root, const Channel& launcher)
     : plan_(plan), root_(root), launcher_(launcher) {
   sigset_t child_ended;
   sigemptyset(&child_ended);

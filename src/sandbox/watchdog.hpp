@@ -10,13 +10,10 @@
 
 namespace sbx {
 
-// How long a cancelled job has to handle its signal.
-constexpr Nanoseconds kCancelGrace = 2 * kSecond;
-
 class Watchdog {
  public:
   // Call it before the fork, and before init's filter is loaded.
-  Watchdog(const Plan& plan, const RootMounts& root, const Channel& launcher);
+  Watchdog(const SandboxPlan& plan, const RootMounts& root, const Channel& launcher);
 
   // Returns when init is the only process left in its namespace.
   Finish watch(pid_t job, Meter& meter);
@@ -32,7 +29,7 @@ class Watchdog {
   void end_tree();
   void judge_death();
 
-  const Plan& plan_;
+  const SandboxPlan& plan_;
   const RootMounts& root_;
   const Channel& launcher_;
   Fd child_signals_;

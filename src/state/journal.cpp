@@ -166,8 +166,6 @@ void Journal::note_cgroups(const std::vector<std::string>& directories) {
   noted_.cgroups.insert(noted_.cgroups.end(), directories.begin(), directories.end());
 }
 
-void Journal::note_workload(std::string_view outcome) { append(one_line({{"workload", outcome}})); }
-
 void Journal::note_temporaries(const std::vector<std::string>& directories) {
   hooks::reach("journal.temporaries");
   append(one_line({{"temporaries", hex_paths(directories)}}));

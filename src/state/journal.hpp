@@ -71,7 +71,6 @@ class Journal {
   void note_deadline(Nanoseconds deadline);
   void note_process(std::string_view role, const ProcessIdentity& process);
   void note_cgroups(const std::vector<std::string>& directories);
-  void note_workload(std::string_view outcome);
   void note_temporaries(const std::vector<std::string>& directories);
   void note_cancel(int signal);
   void note_quarantine(const std::string& reason);

@@ -19,7 +19,8 @@ inline std::string one_line(const Json& value) {
 
 [[noreturn]] inline void fail_to_record(const StateDirectory& state, std::string_view what,
                                         int error_number) {
-  fail("cannot write the {} in {}: {}; make room there, or set SBX_STATE_DIR", what,
+  fail(ErrorCode::kStateUnusable,
+       "cannot write the {} in {}: {}; make room there, or set SBX_STATE_DIR", what,
        escaped(state.path()), error_text(error_number));
 }
 

@@ -5,19 +5,14 @@
 #include <sys/ioctl.h>
 
 #include <csignal>
-#include <cstdlib>
 
 #include "base/failure.hpp"
 #include "base/files.hpp"
+#include "base/paths.hpp"
 #include "base/text.hpp"
 
 namespace sbx {
 namespace {
-
-std::string variable_or_empty(const char* name) {
-  const char* value = std::getenv(name);
-  return value != nullptr ? value : "";
-}
 
 // Whether we can write to `path`, or to the nearest directory above it that exists.
 bool can_hold_state(std::string_view path) {
@@ -60,13 +55,13 @@ void require_ours(int directory) {
 }  // namespace
 
 std::string state_directory_path() {
-  if (std::string chosen = variable_or_empty("SBX_STATE_DIR"); !chosen.empty()) {
+  if (std::string chosen = caller_variable("SBX_STATE_DIR"); !chosen.empty()) {
     return chosen.starts_with('/') ? chosen : try_real_path(".").value_or(".") + "/" + chosen;
   }
-  if (const std::string base = variable_or_empty("XDG_STATE_HOME"); base.starts_with('/')) {
+  if (const std::string base = caller_variable("XDG_STATE_HOME"); base.starts_with('/')) {
     return base + "/sbx-exec";
   }
-  if (const std::string home = variable_or_empty("HOME"); home.starts_with('/')) {
+  if (const std::string home = caller_variable("HOME"); home.starts_with('/')) {
     if (std::string path = home + "/.local/state/sbx-exec"; can_hold_state(path)) return path;
   }
   return temporary_state_path();
@@ -81,7 +76,8 @@ StateDirectory::StateDirectory(std::string path) : path_(std::move(path)) {
     attempts_ = open_attempts(directory_.get());
     require_ours(attempts_.get());
   } catch (const Failure& failure) {
-    fail("the state directory {} is unusable: {}; set SBX_STATE_DIR to a writable one of your own",
+    fail(ErrorCode::kStateUnusable,
+         "the state directory {} is unusable: {}; set SBX_STATE_DIR to a writable one of your own",
          escaped(path_), escaped(failure.what()));
   }
 }
@@ -102,7 +98,8 @@ DirectoryLock::DirectoryLock(int directory) : directory_(directory) {
   const int error_number = flock(directory, LOCK_EX) == 0 ? 0 : errno;
   alarm(0);
   if (error_number == EINTR) {
-    fail("another sbx-exec has held the state directory for {} s; resume or end it",
+    fail(ErrorCode::kStateUnusable,
+         "another sbx-exec has held the state directory for {} s; resume or end it",
          kPatienceSeconds);
   }
   if (error_number != 0) fail_step("lock the state directory", error_number);

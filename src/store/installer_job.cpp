@@ -8,6 +8,7 @@
 #include "base/text.hpp"
 #include "base/units.hpp"
 #include "launcher/attempt.hpp"
+#include "launcher/namespace_backend.hpp"
 #include "policy/plan/planner.hpp"
 #include "store/pinning.hpp"
 #include "store/preparation.hpp"
@@ -15,8 +16,6 @@
 
 namespace sbx {
 namespace {
-
-constexpr const char* kPackerInJob = "/in/sbx-exec";
 
 std::vector<Input> installer_inputs(const Recipe& recipe, const WorkDirectory& work) {
   std::vector<Input> inputs = recipe.inputs;
@@ -26,16 +25,14 @@ std::vector<Input> installer_inputs(const Recipe& recipe, const WorkDirectory& w
     replace_file(work.get(), name, content);
     inputs.push_back(input_at(child_path(work.path(), name), "project/" + name));
   }
-  std::ranges::sort(inputs, {}, &Input::name);
-  const auto same_name = [](const Input& one, const Input& other) {
-    return one.name == other.name;
-  };
-  inputs.erase(std::unique(inputs.begin(), inputs.end(), same_name), inputs.end());
   return inputs;
 }
 
 RunRequest installer_request(const Recipe& recipe, const PreparationOptions& options,
-                             std::uint64_t input_size) {
+                             const WorkDirectory& work) {
+  const std::vector<Input> inputs = installer_inputs(recipe, work);
+  std::uint64_t input_size = 0;
+  for (const Input& input : inputs) input_size += input.executable ? 0 : input.size;
   constexpr std::uint64_t kSpare = 16U << 20U;
   constexpr std::uint64_t kInstallerMemory = 1U << 30U;
   const std::uint64_t size = options.max_size;
@@ -44,12 +41,20 @@ RunRequest installer_request(const Recipe& recipe, const PreparationOptions& opt
   }
   // Small files take whole pages, and npm keeps a copy of each tarball.
   const std::uint64_t scratch = size + size / 4 + input_size + kSpare;
-  RunRequest request{.settings = {"input.from_args=false", "limits.wall=15m", "limits.cpu_time=30m",
-                                  "limits.stdout=0", "limits.stderr=64KiB", "lifecycle.setup=5m",
-                                  "lifecycle.export=5m", "lifecycle.cleanup=2m",
-                                  formatted("limits.scratch_inodes={}", kMostTreeEntries)},
-                     .exports = {kPackedTree},
-                     .command = recipe.installer};
+  RunRequest request{
+      .settings = {"input.from_args=false", "input.max_size=1024TiB", "limits.wall=15m",
+                   "limits.cpu_time=30m", "limits.stdout=0", "limits.stderr=64KiB",
+                   "lifecycle.setup=5m", "lifecycle.export=5m", "lifecycle.cleanup=2m",
+                   formatted("limits.scratch_inodes={}", kMostTreeEntries)},
+      .exports = {kPackedTree},
+      .destination = work.path(),
+      .command = recipe.installer,
+      .chosen_inputs = inputs,
+      .mounts = recipe.mounts,
+      .wrapper = {"sbx-exec", "__pack", formatted("--max-size={}", size)}};
+  request.wrapper.insert(request.wrapper.end(), recipe.pack_options.begin(),
+                         recipe.pack_options.end());
+  request.wrapper.insert(request.wrapper.end(), {"--", recipe.tree});
   for (const char* key : {"limits.out", "limits.file_size", "export.max_file_size"}) {
     request.settings.push_back(formatted("{}={}", key, size + kSpare));
   }
@@ -57,28 +62,7 @@ RunRequest installer_request(const Recipe& recipe, const PreparationOptions& opt
   request.settings.push_back(formatted("limits.memory={}", scratch + size + kInstallerMemory));
   request.settings.insert(request.settings.end(), options.settings.begin(), options.settings.end());
   if (recipe.chooses) request.exports.emplace_back(kChosenList);
-  if (request.command.empty()) request.command = {"/bin/true"};
   return request;
-}
-
-// The plan is the installer's own, so that it is found and mounted as any COMMAND is.
-void put_packer_in_front(Plan& plan, const Recipe& recipe, std::uint64_t max_size) {
-  std::vector<std::string> arguments{"sbx-exec", "__pack", formatted("--max-size={}", max_size)};
-  arguments.insert(arguments.end(), recipe.pack_options.begin(), recipe.pack_options.end());
-  arguments.insert(arguments.end(), {"--", recipe.tree});
-  if (!recipe.installer.empty()) {
-    plan.arguments.front() = plan.executable;
-    arguments.insert(arguments.end(), plan.arguments.begin(), plan.arguments.end());
-  }
-  plan.executable = kPackerInJob;
-  plan.arguments = std::move(arguments);
-  plan.root.insert(plan.root.end(), recipe.mounts.begin(), recipe.mounts.end());
-  for (const Input& input : plan.inputs) {
-    const std::string directory(parent_of(input.name));
-    if (!directory.empty() && std::ranges::count(plan.input_directories, directory) == 0) {
-      plan.input_directories.push_back(directory);
-    }
-  }
 }
 
 // Staging hashes what it copies, so this closes the gap between the check and the use.
@@ -96,7 +80,7 @@ void require_delivery(const Recipe& recipe, const AttemptResult& result) {
   if (const int signal = fatal_signal_of(outcome); signal != 0) throw PreparationCancelled{signal};
   require_checked_bytes(recipe, result.inputs);
   if (exit_code_of(outcome) == 0 && outcome.delivered) return;
-  if (!result.error.empty()) throw Failure(result.error);
+  if (!result.failures.empty()) fail("{}", result.error());
   if (result.limits_hit.has(Limit::kScratch) || result.limits_hit.has(Limit::kFileSize) ||
       result.limits_hit.has(Limit::kOut)) {
     fail("the unpacked files do not fit; raise --max-size");
@@ -115,33 +99,25 @@ void require_delivery(const Recipe& recipe, const AttemptResult& result) {
 
 void run_installer(const Recipe& recipe, const PreparationOptions& options,
                    const WorkDirectory& work, const std::string& attempt_id) {
-  std::vector<Input> inputs = installer_inputs(recipe, work);
-  std::uint64_t input_size = 0;
-  for (const Input& input : inputs) input_size += input.executable ? 0 : input.size;
-  RunRequest request = installer_request(recipe, options, input_size);
-  request.destination = work.path();
+  const RunRequest request = installer_request(recipe, options, work);
   const Profile profile = load_profile(request);
   PinnedRuntime runtime;
   runtime.pin(profile.runtime, attempt_id);
-  Planned planned = make_plan(profile, request, state_directory_path(), runtime.trees());
-  planned.plan.inputs = std::move(inputs);
-  put_packer_in_front(planned.plan, recipe, options.max_size);
-
+  const Planned planned = make_plan(profile, request, state_directory_path(), runtime.trees());
   const std::string name = "preparation";
   AttemptSetup setup{.plan = planned.plan,
-                     .make_backend = make_namespace_backend,
+                     .make_backend = NamespaceBackend::make,
+                     .attempt_id = attempt_id,
                      .profile_name = name,
                      .description = {{"profile", name}, {"executable", planned.executable}}};
   runtime.attend(setup);
-  check(dup2(open_file(AT_FDCWD, "/dev/null", O_RDONLY).get(), STDIN_FILENO), "close the input");
+
   hooks::reach("store.install");
   const CancelSignals signals;
-  Console console;
+  const Fd no_input = open_file(AT_FDCWD, "/dev/null", O_RDONLY);
+  Console console(no_input.get());
   for (const std::string& note : recipe.notes) console.say(note);
-  AttemptResult result{.attempt_id = attempt_id};
-  Attempt attempt(std::move(setup), result, console, signals);
-  attempt.run();
-  attempt.release_slot();
+  const AttemptResult result = run_attempt(setup, console, signals);
   signals.restore();
   console.flush(now() + kLongestDuration);
   require_delivery(recipe, result);

@@ -28,7 +28,10 @@ void Pinned::audited(const Check& check) const {
     store_.record(attempt_id_, "launch_refused",
                   {{"reference", object_ ? object_->reference() : wanted_},
                    {"reason", std::string(failure.what())}});
-    throw;
+    const bool is_bundle = store_.kind() == ObjectKind::kBundle;
+    if (!object_)
+      throw failure.or_code(is_bundle ? ErrorCode::kBundleUnknown : ErrorCode::kImageUnknown);
+    throw failure.or_code(is_bundle ? ErrorCode::kBundleRefused : ErrorCode::kImageRefused);
   }
 }
 

@@ -148,7 +148,8 @@ bool Store::is_revoked(const std::string& reference) const {
 void Store::refuse_if_revoked(const std::string& reference) const {
   if (!is_revoked(reference)) return;
   const std::string reason = try_read_file(revoked_.get(), digest_in(reference)).value_or("");
-  fail("{} {} is revoked{}; use another", name_of(kind_), reference,
+  fail(kind_ == ObjectKind::kBundle ? ErrorCode::kBundleRefused : ErrorCode::kImageRefused,
+       "{} {} is revoked{}; use another", name_of(kind_), reference,
        reason.empty() ? "" : " (" + escaped(reason) + ")");
 }
 

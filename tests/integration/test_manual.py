@@ -78,6 +78,16 @@ def test_the_schema_has_exactly_the_reasons_and_limits():
     reason = SCHEMA["properties"]["rejected"]["items"]["properties"]["reason"]
     assert set(reason["enum"]) == quoted_after("kCodes", "protocol/export/reason.hpp")
     assert set(SCHEMA["$defs"]["limit"]["enum"]) == quoted_after("kLimitKeys", "protocol/*.hpp")
+    assert set(SCHEMA["$defs"]["error_code"]["enum"]) == quoted_after("kErrorWords", "base/*.hpp")
+    assert set(SCHEMA["$defs"]["hint_code"]["enum"]) == in_source(
+        r'(?:return |push_back\(|closing_line\()\s*\{"(\w+)",', "cli/run/hints.cpp")
+
+
+def test_the_architecture_has_exactly_the_audit_events():
+    table = (REPO / "docs/architecture.md").read_text().partition("| Event |")[2].split("\n\n")[0]
+    written = in_source(r'\b(?:append_audit|record|append)\((?:[^;"{]*,)?\s*"(\w+)",', "state/*.cpp",
+                        "store/*.cpp", "launcher/**/*.cpp")
+    assert set(re.findall(r"(?m)^\| `(\w+)`", table)) == written
 
 
 @pytest.fixture(scope="module")

@@ -49,7 +49,8 @@ Child::Child(int namespaces, const std::function<void()>& body) {
   // Not clone3, which containers' filters refuse.
   pid_ = static_cast<pid_t>(check(
       syscall(SYS_clone, namespaces | CLONE_PIDFD | SIGCHLD, nullptr, &pidfd, nullptr, nullptr),
-      "create {}", namespaces != 0 ? "a user namespace" : "a process"));
+      namespaces != 0 ? ErrorCode::kNoNamespace : ErrorCode::kOther, "create {}",
+      namespaces != 0 ? "a user namespace" : "a process"));
   if (pid_ == 0) {
     try {
       body();

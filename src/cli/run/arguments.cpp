@@ -15,7 +15,7 @@ namespace {
 struct OptionScan {
   bool help = false;
   bool version = false;
-  std::optional<std::string> error;  // the first
+  std::optional<Failure> error;  // the first
 };
 
 std::string command_line_with_separator(const std::vector<std::string>& arguments,
@@ -28,25 +28,25 @@ std::string command_line_with_separator(const std::vector<std::string>& argument
 }
 
 // arguments[at] is neither an option nor behind a `--`.
-std::string explain_stray_word(const std::vector<std::string>& arguments, std::size_t at,
-                               bool has_separator) {
+Failure explain_stray_word(const std::vector<std::string>& arguments, std::size_t at,
+                           bool has_separator) {
   const std::string& word = arguments[at];
   if (has_separator) {
-    return formatted(
-        "unexpected '{}' before the --; each option takes one value, so repeat it for "
-        "more, as in --in a.csv --in b.csv",
-        escaped(word));
+    return {ErrorCode::kUsage,
+            formatted("unexpected '{}' before the --", escaped(word)),
+            {"each option takes one value, so repeat it for more, as in --in a.csv --in b.csv"}};
   }
   const std::string line = command_line_with_separator(arguments, at);
   const auto meant = at == 0 ? nearest(word, subcommand_names()) : std::nullopt;
   if (meant && word.starts_with(meant->front())) {
-    return formatted("unknown command '{}'; did you mean '{}'? To run it as a job: {}",
-                     escaped(word), *meant, line);
+    return {ErrorCode::kUsage,
+            formatted("unknown command '{}'", escaped(word)),
+            {formatted("did you mean '{}'? To run it as a job: {}", *meant, line)}};
   }
-  return "put -- before the command: " + line;
+  return {ErrorCode::kUsage, "put -- before the command: " + line};
 }
 
-// Goes on after an error, to find --report.
+// Goes on after an error, to find --report, --log and --status-fd.
 OptionScan scan_options(const std::vector<std::string>& arguments, RunRequest& request) {
   OptionScan scan;
   const std::vector<Option> options{
@@ -58,6 +58,8 @@ OptionScan scan_options(const std::vector<std::string>& arguments, RunRequest& r
       {"--out", &request.destination, 'o'},
       {"--env", &request.environment},
       {"--report", &request.report},
+      {"--log", &request.log},
+      {"--status-fd", &request.status_fd},
       {"--strict", &request.strict},
       {"--backend", &request.backend},
       {"--bundle", &request.bundle},
@@ -76,7 +78,7 @@ OptionScan scan_options(const std::vector<std::string>& arguments, RunRequest& r
       try {
         take_option(arguments, at, options);
       } catch (const Failure& failure) {
-        if (!scan.error) scan.error = failure.what();
+        if (!scan.error) scan.error = failure;
       }
     } else if (scan.error) {
       ++at;

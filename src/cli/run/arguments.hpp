@@ -8,7 +8,7 @@
 
 namespace sbx {
 
-// Fails on bad usage, but sets `request.report` even then: a start failure is reported too.
+// Fails on bad usage, but sets where to report even then: a start failure is reported too.
 void parse_run_arguments(const std::vector<std::string>& arguments, RunRequest& request);
 
 // What the options ask for in place of a run.

@@ -3,10 +3,9 @@
 #include <cstring>
 
 #include "base/format.hpp"
-#include "base/paths.hpp"
 #include "base/text.hpp"
 #include "base/units.hpp"
-#include "cli/run/explanation.hpp"
+#include "cli/run/hints.hpp"
 
 namespace sbx {
 namespace {
@@ -18,36 +17,27 @@ std::string signal_name(int signal) {
   return name != nullptr ? formatted("SIG{}", name) : formatted("signal {}", signal);
 }
 
-std::string how_it_ended(const Run& run) {
-  const AttemptResult& result = run.result;
+std::string how_it_ended(const Run& run, const AttemptResult& result) {
   const Outcome& outcome = result.outcome;
   if (outcome.cleanup != CleanupOutcome::kVerified) {
     return formatted("quarantined {}: {}; `sbx-exec reconcile` releases it", result.attempt_id,
-                     result.error);
+                     result.error());
   }
   if (outcome.cancelled_by != 0) return "cancelled by " + signal_name(outcome.cancelled_by);
-  if (outcome.refusal != 0) return result.error;
+  if (outcome.refusal != 0) return result.error();
 
-  const Limits& limits = run.planned->plan.limits;
   const std::string usage = formatted("{}, {}", format_duration(result.usage.wall),
                                       format_size(result.usage.peak_memory));
-  if (result.machine && result.machine->envelope_reached) {
-    return formatted("stopped by vm.host.{}, the limit of the whole machine; raise it",
-                     key_of(outcome.limit));
-  }
-  if (outcome.limit != Limit::kNone) {
-    return formatted("{} {}; try {}", outcome.limit == Limit::kWall ? "timed out at" : "stopped by",
-                     limit_with_value(outcome.limit, limits),
-                     setting_that_raises(outcome.limit, limits));
-  }
+  if (outcome.limit != Limit::kNone)
+    return stopping_limit_hint(run.planned->plan.limits, result).message;
   if (outcome.signal)
     return formatted("the job died of {} after {}", signal_name(*outcome.signal), usage);
   if (outcome.exit_code == 0 && !outcome.any_rejected) return "ok in " + usage;
   return formatted("the job exited {} after {}", outcome.exit_code.value_or(0), usage);
 }
 
-std::string what_was_delivered(const Run& run) {
-  const std::vector<Artifact>& artifacts = run.result.verdict.artifacts;
+std::string what_was_delivered(const Run& run, const AttemptResult& result) {
+  const std::vector<Artifact>& artifacts = result.verdict.artifacts;
   std::string directory = run.planned->plan.destination;
   if (!directory.ends_with('/')) directory += '/';
   std::vector<std::string> named;
@@ -61,21 +51,10 @@ std::string what_was_delivered(const Run& run) {
   return formatted("delivered {} files to {} ({})", named.size(), directory, format_size(total));
 }
 
-std::string what_was_left_behind(const ExportVerdict& verdict) {
-  std::vector<std::string> named;
-  for (const std::string& path : verdict.ignored) {
-    if (named.size() < kMostNamed)
-      named.push_back(shell_word(path.ends_with('/') ? path + "**" : path));
-  }
-  const std::uint64_t others = verdict.ignored_count - named.size();
-  return formatted("left behind {}{} (keep one with --export)", join(named, ", "),
-                   others > 0 ? formatted(" and {} more", others) : "");
-}
-
-// Of a machine, these are the layers around its monitor, which the host has read back itself.
+// Of a machine, these are the layers around its VMM, which the host has read back itself.
 std::string missing_layers(const AttemptResult& result) {
   const Enforcement enforcement =
-      (result.machine ? result.machine->monitor : result.enforcement).value_or(Enforcement{});
+      (result.machine ? result.machine->vmm : result.enforcement).value_or(Enforcement{});
   std::vector<std::string> missing;
   if (result.machine && result.machine->emulated) missing.emplace_back("no KVM");
   if (enforcement.mechanism == Mechanism::kMonitor) missing.emplace_back("no cgroup");
@@ -86,19 +65,18 @@ std::string missing_layers(const AttemptResult& result) {
 
 }  // namespace
 
-std::string closing_line(const Run& run) {
-  const AttemptResult& result = run.result;
+std::string closing_line(const Run& run, const AttemptResult& result) {
   const Outcome& outcome = result.outcome;
-  std::vector<std::string> parts = {how_it_ended(run)};
+  std::vector<std::string> parts = {how_it_ended(run, result)};
   if (!result.enforcement) return parts[0];
 
   const Plan& plan = run.planned->plan;
   if (outcome.delivered) {
-    parts.push_back(what_was_delivered(run));
+    parts.push_back(what_was_delivered(run, result));
   } else if (outcome.any_rejected || !plan.export_rules.require.empty()) {
     parts.emplace_back("nothing delivered");
   }
-  if (result.verdict.ignored_count > 0) parts.push_back(what_was_left_behind(result.verdict));
+  if (result.verdict.ignored_count > 0) parts.push_back(left_behind_hint(result.verdict).message);
   for (const Limit log : {Limit::kStdout, Limit::kStderr}) {
     if (result.limits_hit.has(log) && outcome.limit != log) {
       parts.push_back(

@@ -7,6 +7,6 @@
 
 namespace sbx {
 
-std::string closing_line(const Run& run);
+std::string closing_line(const Run& run, const AttemptResult& result);
 
 }  // namespace sbx

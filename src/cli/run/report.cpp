@@ -1,6 +1,7 @@
 #include "cli/run/report.hpp"
 
 #include "base/text.hpp"
+#include "cli/run/hints.hpp"
 #include "launcher/lifecycle.hpp"
 #include "state/json_line.hpp"
 
@@ -33,6 +34,10 @@ Json keys_in(const LimitSet& limits) {
   return keys;
 }
 
+Json error_code_json(const AttemptResult& result) {
+  return result.failures.empty() ? Json() : Json(name_of(result.failures.front().code()));
+}
+
 Json log_json(const LogCount& log) { return {{"bytes", log.bytes}, {"truncated", log.truncated}}; }
 
 Json enforcement_json(const std::optional<Enforcement>& read_back) {
@@ -62,21 +67,20 @@ Json usage_json(const Usage& usage) {
 }
 
 Json machine_json(const MachineFacts& machine) {
-  return {{"image", machine.image},
-          {"accel", machine.emulated ? "tcg" : "kvm"},
-          {"security_boundary", !machine.emulated},
-          {"snapshot", machine.restored},
-          {"envelope_reached", machine.envelope_reached},
-          {"logs",
-           {{"console", log_json(machine.console_log)}, {"vmm", log_json(machine.monitor_log)}}},
-          {"usage", usage_json(machine.monitor_usage)},
-          {"enforcement", enforcement_json(machine.monitor)}};
+  return {
+      {"image", machine.image},
+      {"accel", machine.emulated ? "tcg" : "kvm"},
+      {"security_boundary", !machine.emulated},
+      {"snapshot", machine.restored},
+      {"envelope_reached", machine.envelope_reached},
+      {"logs", {{"console", log_json(machine.console_log)}, {"vmm", log_json(machine.vmm_log)}}},
+      {"usage", usage_json(machine.vmm_usage)},
+      {"enforcement", enforcement_json(machine.vmm)}};
 }
 
 }  // namespace
 
-std::string report_text(const Run& run) {
-  const AttemptResult& result = run.result;
+std::string report_text(const Run& run, const AttemptResult& result) {
   const Outcome& outcome = result.outcome;
   Json report = Json::object();
   report["schema"] = "sbx.report.v1";
@@ -95,7 +99,12 @@ std::string report_text(const Run& run) {
   report["workload_outcome"] = name_of(outcome.workload);
   report["exit_code"] = or_null(outcome.exit_code);
   report["signal"] = or_null(outcome.signal);
-  report["error"] = text_or_null(result.error);
+  report["error"] = text_or_null(result.error());
+  report["error_code"] = error_code_json(result);
+  report["hints"] = list_of(hints_for(run, result), [](const Hint& hint) {
+    return Json{
+        {"code", hint.code}, {"message", hint.message}, {"setting", text_or_null(hint.setting)}};
+  });
   report["limit"] = text_or_null(key_of(outcome.limit));
   report["limits_hit"] = keys_in(result.limits_hit);
   report["denials"] = list_of(result.denials, [](const Denial& denial) {
@@ -124,6 +133,17 @@ std::string report_text(const Run& run) {
   report["tool_exit_code"] = exit_code_of(outcome);
   // ASCII only, so that a name that the job chose cannot drive the terminal of whoever reads it.
   return report.dump(2, ' ', true, Json::error_handler_t::replace) + "\n";
+}
+
+std::string started_event(const AttemptResult& result) {
+  return one_line({{"event", "started"}, {"attempt_id", result.attempt_id}});
+}
+
+std::string closed_event(const AttemptResult& result) {
+  return one_line({{"event", "closed"},
+                   {"attempt_id", result.attempt_id},
+                   {"tool_exit_code", exit_code_of(result.outcome)},
+                   {"error_code", error_code_json(result)}});
 }
 
 }  // namespace sbx

@@ -11,16 +11,19 @@
 
 namespace sbx {
 
-// A run as far as it got.
+// What was asked for, as far as it could be planned.
 struct Run {
   RunRequest request;
   std::optional<Profile> profile;
   PinnedRuntime runtime;
   std::optional<Planned> planned;
   std::optional<vm::MachinePlan> machine_plan;
-  AttemptResult result;
 };
 
-std::string report_text(const Run& run);
+std::string report_text(const Run& run, const AttemptResult& result);
+
+// For --status-fd.
+std::string started_event(const AttemptResult& result);
+std::string closed_event(const AttemptResult& result);
 
 }  // namespace sbx

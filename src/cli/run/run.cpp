@@ -6,10 +6,11 @@
 #include "cli/run/arguments.hpp"
 #include "cli/run/closing_line.hpp"
 #include "cli/run/dry_run.hpp"
-#include "cli/run/explanation.hpp"
-#include "cli/run/report_file.hpp"
+#include "cli/run/hints.hpp"
+#include "cli/run/own_streams.hpp"
 #include "doctor/forecast.hpp"
 #include "launcher/attempt.hpp"
+#include "launcher/namespace_backend.hpp"
 #include "launcher/vm/vm_backend.hpp"
 
 namespace sbx {
@@ -27,37 +28,41 @@ void lift_limits_for_test(Limits& limits) {
   }
 }
 
-// Returns false, with the refusal in the result, if the run cannot be planned.
-bool plan_run(const std::vector<std::string>& arguments, Run& run) {
-  try {
-    parse_run_arguments(arguments, run.request);
-    std::string& report = run.request.report;
-    if (!report.empty()) check_report_path(report, run.request.destination);
-    run.profile = load_profile(run.request);
-    run.runtime.pin(run.profile->runtime, run.result.attempt_id);
-    run.planned = make_plan(*run.profile, run.request, state_directory_path(), run.runtime.trees());
-    if (!report.empty() && report_would_destroy(report, run.planned->plan)) {
-      fail("--report {} would replace an input or the profile; choose another name",
-           escaped(std::exchange(report, "")));
-    }
-    if (hooks::weakened("limits")) lift_limits_for_test(run.planned->plan.limits);
-    if (run.request.backend == "vm")
-      run.machine_plan = vm::plan_machine(*run.profile, run.runtime.trees(), *run.planned);
-    return true;
-  } catch (const std::exception& failure) {
-    const auto* command = dynamic_cast<const CommandFailure*>(&failure);
-    run.result.error = failure.what();
-    run.result.outcome = {.workload = WorkloadOutcome::kStartFailure,
-                          .stop_proved = true,
-                          .cleanup = CleanupOutcome::kVerified,
-                          .refusal = command != nullptr ? command->exit_code() : kExitRefused};
-    return false;
+void plan_run(const std::vector<std::string>& arguments, const std::string& attempt_id, Run& run) {
+  using enum ErrorCode;
+  RunRequest& request = run.request;
+  failing_as(kUsage, [&] { parse_run_arguments(arguments, request); });
+  if (!request.report.empty()) check_report_path(request.report, request.destination);
+  Profile& profile =
+      run.profile.emplace(failing_as(kProfileInvalid, [&] { return load_profile(request); }));
+  if (hooks::weakened("limits")) lift_limits_for_test(profile.limits);
+  run.runtime.pin(profile.runtime, attempt_id);
+  run.planned = make_plan(profile, request, state_directory_path(), run.runtime.trees());
+  for (std::string* own : {&request.report, &request.log}) {
+    if (own->empty() || !would_destroy(*own, own == &request.log, run.planned->plan)) continue;
+    fail(kWouldOverwrite, "{} {} would replace an input or the profile; choose another name",
+         own == &request.log ? "--log" : "--report", escaped(std::exchange(*own, "")));
   }
+  if (request.backend != "vm") return;
+  run.machine_plan = failing_as(
+      kVmUnavailable, [&] { return vm::plan_machine(profile, run.runtime.trees(), *run.planned); });
 }
 
-AttemptSetup setup_of(const Run& run) {
+// Does `step` of what comes before the attempt, also after an earlier one has failed.
+void or_refuse(AttemptResult& result, const std::function<void()>& step) try {
+  step();
+} catch (const std::exception& error) {
+  result.note(Failure::from(error));
+  result.outcome = {.workload = WorkloadOutcome::kStartFailure,
+                    .stop_proved = true,
+                    .cleanup = CleanupOutcome::kVerified,
+                    .refusal = exit_code_of(result.failures.front().code())};
+}
+
+AttemptSetup setup_of(const Run& run, const std::string& attempt_id) {
   AttemptSetup setup{.plan = run.planned->plan,
-                     .make_backend = make_namespace_backend,
+                     .make_backend = NamespaceBackend::make,
+                     .attempt_id = attempt_id,
                      .profile_name = run.profile->name,
                      .description = {{"backend", run.request.backend},
                                      {"profile", run.profile->name},
@@ -74,35 +79,36 @@ AttemptSetup setup_of(const Run& run) {
   return setup;
 }
 
-// For what goes wrong after the attempt has closed. It changes no outcome, only our exit code.
-template <typename Action>
-void or_fail_late(Run& run, Action action) {
-  try {
-    action();
-  } catch (const Failure& failure) {
-    std::string& error = run.result.error;
-    if (error != failure.what())
-      error += formatted("{}{}", error.empty() ? "" : "; then: ", failure.what());
-    if (run.result.outcome.refusal == 0) run.result.outcome.refusal = kExitRefused;
-  }
+// Nothing here waits for a reader.
+void save_report(const Run& run, const Console& console, AttemptResult& result, Journal* journal) {
+  result.or_fail_late([&] { console.require_written(); });
+  const std::string& path = run.request.report;
+  if (path.empty() || is_stream(path)) return;
+  const auto announce = [&](const std::string& directory) {
+    try {
+      if (journal != nullptr) journal->note_temporaries({directory});
+    } catch (const Failure&) {  // NOLINT(bugprone-empty-catch): just what the report must tell
+    }
+  };
+  result.or_fail_late([&] {
+    prepare_report_path(path, run.request.destination);
+    write_report_file(path, report_text(run, result), result.attempt_id, announce);
+  });
 }
 
-void require_output_written(Console& console) {
-  for (const Sink* sink : {&console.output(), &console.errors()}) {
-    if (sink->error() != 0) fail_step("write the job's output", sink->error());
-  }
-}
-
-void save_report(const Run& run, std::optional<Attempt>& attempt) {
-  prepare_report_path(run.request.report, run.request.destination);
-  write_report_file(run.request.report, report_text(run), run.result.attempt_id,
-                    [&](const std::string& directory) {
-                      try {
-                        if (attempt) attempt->announce_temporary_in(directory);
-                      } catch (const Failure&) {  // NOLINT(bugprone-empty-catch)
-                        // A journal that cannot be written is just what the report must tell.
-                      }
-                    });
+AttemptResult attempt_run(const Run& run, const std::string& attempt_id, Console& console,
+                          const CancelSignals& signals) {
+  if (run.request.verbose) console.say(run.planned->interpreter_note);
+  const Nanoseconds planned_at = now();
+  AttemptSetup setup = setup_of(run, attempt_id);
+  setup.on_started = [&](const AttemptResult& result) {
+    console.send_event(started_event(result));
+  };
+  setup.on_closed = std::bind_front(save_report, std::cref(run), std::cref(console));
+  AttemptResult result = run_attempt(setup, console, signals);
+  result.timeline.emplace(result.timeline.begin(), "plan", planned_at);
+  result.timeline.emplace_back("record", now());
+  return result;
 }
 
 // A signal that comes after delivery began is too late, and must not make a finished run look
@@ -129,43 +135,48 @@ int run_command(const std::vector<std::string>& arguments) {
   const Nanoseconds started = now();
   const CancelSignals signals;
   Console console;
-  Run run{.result = {.attempt_id = new_attempt_id()}};
-  const Outcome& outcome = run.result.outcome;
-
-  std::optional<Attempt> attempt;
-  if (plan_run(arguments, run)) {
-    if (run.request.dry_run) {
-      signals.restore();
-      const std::string machine =
-          run.machine_plan ? vm::describe_machine(run.machine_plan->machine) + "; around it " : "";
-      print_plan(*run.profile, *run.planned, machine + forecast_enforcement(run.planned->plan));
-      return 0;
-    }
-    if (run.request.verbose) console.say(run.planned->interpreter_note);
-    run.result.timeline.emplace_back("plan", now());
-    attempt.emplace(setup_of(run), run.result, console, signals).run();
+  Run run;
+  const RunRequest& request = run.request;
+  AttemptResult result{.attempt_id = new_attempt_id()};
+  const Outcome& outcome = result.outcome;
+  Fd log;
+  or_refuse(result, [&] { plan_run(arguments, result.attempt_id, run); });
+  or_refuse(result, [&] {
+    if (!request.status_fd.empty()) console.send_events_to(writable_descriptor(request.status_fd));
+  });
+  if (request.dry_run && result.failures.empty()) {
+    signals.restore();
+    const std::string machine =
+        run.machine_plan ? vm::describe_machine(run.machine_plan->machine) + "; around it " : "";
+    print_plan(*run.profile, *run.planned, machine + forecast_enforcement(run.planned->plan));
+    return 0;
   }
-
-  // Nothing up to here waits for the reader of our output.
-  const std::string& report = run.request.report;
-  const bool report_is_stream = !report.empty() && is_report_stream(report);
-  or_fail_late(run, [&] { require_output_written(console); });
-  if (!report.empty() && !report_is_stream) or_fail_late(run, [&] { save_report(run, attempt); });
-  if (attempt) or_fail_late(run, [&] { attempt->release_slot(); });
-  run.result.timeline.emplace_back("record", now());
+  or_refuse(result, [&] {
+    if (!request.log.empty()) log = open_log(request.log, request.destination);
+    if (log) console.log_to(log.get());
+  });
+  if (result.failures.empty()) {
+    result = attempt_run(run, result.attempt_id, console, signals);
+  } else {
+    save_report(run, console, result, nullptr);
+  }
 
   const bool cancelled = outcome.cancelled_by != 0;
   wait_for_reader(console, signals, cancelled);
-  if (report_is_stream) {
+  if (!request.report.empty() && is_stream(request.report)) {
     signals.restore();
-    or_fail_late(run, [&] { write_report_stream(report, report_text(run)); });
+    result.or_fail_late([&] { write_report_stream(request.report, report_text(run, result)); });
   }
-  if (run.request.verbose) console.say(timeline_text(run.result, started));
-  for (const std::string& line : explain(run)) console.say(line);
+  if (request.verbose) console.say(timeline_text(result, started));
+  for (const Hint& hint : hints_for(run, result)) {
+    if (!hint.in_closing_line) console.say(hint.message);
+  }
   const int exit_code = exit_code_of(outcome);
-  if (exit_code != 0 || !run.request.quiet) {
-    console.say(closing_line(run), exit_code == 0 ? Console::Tone::kGood : Console::Tone::kBad);
+  if (exit_code != 0 || !request.quiet) {
+    console.say(closing_line(run, result),
+                exit_code == 0 ? Console::Tone::kGood : Console::Tone::kBad);
   }
+  console.send_event(closed_event(result));
   wait_for_reader(console, signals, cancelled);
   if (const int signal = fatal_signal_of(outcome); signal != 0) die_of(signal);
   return exit_code;

@@ -41,16 +41,16 @@ class CsvValidator {
     }
   }
 
-  Finding run(Chunks& chunks) {
+  MaybeFlaw run(Chunks& chunks) {
     for (auto chunk = chunks.next(); !chunk.empty(); chunk = chunks.next()) {
-      if (!split_lines(chunk)) return finding_;
+      if (!split_lines(chunk)) return flaw_;
     }
     if (!cut_line_.empty() || lines_ == 0) take_line(cut_line_, false);
     if (main_reading().in_quotes()) {
       note(Reason::kMalformed, "row {}, column {}: a quote is never closed", rows_,
            main_reading().column());
     }
-    return finding_;
+    return flaw_;
   }
 
  private:
@@ -63,9 +63,9 @@ class CsvValidator {
   // Keeps the first flaw of the reason that ranks first.
   template <typename... Args>
   void note(Reason reason, fmt::format_string<const Args&...> detail, const Args&... arguments) {
-    if (!settled(reason)) finding_ = Flaw{reason, formatted<Args...>(detail, arguments...)};
+    if (!settled(reason)) flaw_ = Flaw{reason, formatted<Args...>(detail, arguments...)};
   }
-  [[nodiscard]] bool settled(Reason reason) const { return finding_ && finding_->reason <= reason; }
+  [[nodiscard]] bool settled(Reason reason) const { return flaw_ && flaw_->reason <= reason; }
 
   // False once a line is too long.
   bool split_lines(std::string_view chunk) {
@@ -142,7 +142,7 @@ class CsvValidator {
   const CsvRules& rules_;
   std::vector<CsvReading> readings_;
   CsvScreen screen_;
-  Finding finding_;
+  MaybeFlaw flaw_;
   std::string cut_line_;  // the start of a line that goes on in the next chunk
   bool ended_in_return_ = false;
   bool any_in_quotes_ = false;
@@ -152,7 +152,7 @@ class CsvValidator {
 
 }  // namespace
 
-Finding validate_csv(Chunks& chunks, const CsvRules& rules) {
+MaybeFlaw validate_csv(Chunks& chunks, const CsvRules& rules) {
   return CsvValidator(rules).run(chunks);
 }
 

@@ -104,7 +104,7 @@ std::string json_error_text(rapidjson::ParseErrorCode error, JsonInput& input) {
   return text;
 }
 
-Finding read_json_value(JsonInput& input, bool may_be_blank) {
+MaybeFlaw read_json_value(JsonInput& input, bool may_be_blank) {
   // Numbers stay text: nothing needs their value, and converting them is the reader's riskiest
   // part.
   constexpr unsigned kFlags = rapidjson::kParseInsituFlag | rapidjson::kParseNumbersAsStringsFlag;
@@ -116,7 +116,7 @@ Finding read_json_value(JsonInput& input, bool may_be_blank) {
   return Flaw{Reason::kMalformed, formatted("{}: {}", position, json_error_text(error, input))};
 }
 
-Finding skip_byte_order_mark(JsonInput& input) {
+MaybeFlaw skip_byte_order_mark(JsonInput& input) {
   const std::size_t count = input.skip(kByteOrderMark);
   if (count == 0 || count == kByteOrderMark.size()) return std::nullopt;
   return Flaw{Reason::kMalformed, "line 1, column 1: Invalid value"};
@@ -124,17 +124,17 @@ Finding skip_byte_order_mark(JsonInput& input) {
 
 }  // namespace
 
-Finding validate_json(Chunks& chunks) {
+MaybeFlaw validate_json(Chunks& chunks) {
   JsonInput input(chunks, '\0');
-  if (Finding finding = skip_byte_order_mark(input)) return finding;
+  if (MaybeFlaw flaw = skip_byte_order_mark(input)) return flaw;
   return read_json_value(input, false);
 }
 
-Finding validate_json_lines(Chunks& chunks) {
+MaybeFlaw validate_json_lines(Chunks& chunks) {
   JsonInput input(chunks, '\n');
-  if (Finding finding = skip_byte_order_mark(input)) return finding;
+  if (MaybeFlaw flaw = skip_byte_order_mark(input)) return flaw;
   for (;; input.advance()) {
-    if (Finding finding = read_json_value(input, true)) return finding;
+    if (MaybeFlaw flaw = read_json_value(input, true)) return flaw;
     if (input.upcoming() == '\0') return std::nullopt;
   }
 }

@@ -35,7 +35,7 @@ class PngValidator {
  public:
   explicit PngValidator(Chunks& chunks) : chunks_(chunks) {}
 
-  Finding run() {
+  MaybeFlaw run() {
     if (read(kPngSignature.size()) != kPngSignature) {
       return Flaw{Reason::kMalformed, "the file does not start as a PNG does"};
     }
@@ -137,6 +137,6 @@ class PngValidator {
 
 }  // namespace
 
-Finding validate_png(Chunks& chunks) { return PngValidator(chunks).run(); }
+MaybeFlaw validate_png(Chunks& chunks) { return PngValidator(chunks).run(); }
 
 }  // namespace sbx

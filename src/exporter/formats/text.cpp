@@ -52,7 +52,7 @@ std::string_view TextChunks::next() {
     ended_ = true;
     return {};
   }
-  if (!finding_) check_utf8(chunk);
+  if (!flaw_) check_utf8(chunk);
   position_ = position_after(chunk);
   ended_ = chunk.empty();
   return chunk;
@@ -94,14 +94,14 @@ void TextChunks::check_utf8(std::string_view chunk) {
 
 void TextChunks::found_nul(Position where) {
   const auto encoding = wide_encoding(head_);
-  finding_ = Flaw{Reason::kNulByte,
-                  encoding ? formatted("the file looks like {}; write it as UTF-8", *encoding)
-                           : formatted("line {}, column {}: a NUL byte, which text never holds",
-                                       where.line, where.column)};
+  flaw_ = Flaw{Reason::kNulByte,
+               encoding ? formatted("the file looks like {}; write it as UTF-8", *encoding)
+                        : formatted("line {}, column {}: a NUL byte, which text never holds",
+                                    where.line, where.column)};
 }
 
 void TextChunks::found_bad_utf8(Position where, char byte) {
-  finding_ = Flaw{
+  flaw_ = Flaw{
       Reason::kNotUtf8,
       formatted("line {}, column {}: byte 0x{} is not UTF-8; the file may be {}; write it as UTF-8",
                 where.line, where.column, to_hex({&byte, 1}),

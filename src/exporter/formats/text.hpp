@@ -14,7 +14,7 @@ class TextChunks final : public Chunks {
   explicit TextChunks(Chunks& source) : source_(source) {}
   std::string_view next() override;
   // Final once next() has come back empty.
-  [[nodiscard]] const Finding& finding() const { return finding_; }
+  [[nodiscard]] const MaybeFlaw& flaw() const { return flaw_; }
 
  private:
   struct Position {
@@ -29,7 +29,7 @@ class TextChunks final : public Chunks {
   void found_bad_utf8(Position where, char byte);
 
   Chunks& source_;
-  Finding finding_;
+  MaybeFlaw flaw_;
   bool ended_ = false;
   std::string head_;   // the first four bytes, which tell UTF-16 and UTF-32
   Position position_;  // of the current chunk

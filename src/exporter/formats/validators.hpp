@@ -15,7 +15,7 @@ struct Flaw {
   Reason reason;
   std::string detail;  // where it is, and what would admit the file
 };
-using Finding = std::optional<Flaw>;
+using MaybeFlaw = std::optional<Flaw>;
 
 // A file's bytes, piece by piece.
 class Chunks {
@@ -32,15 +32,15 @@ class Chunks {
 constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
 
 // Applies every check of `format`. If it finds nothing, it has read `chunks` to their end.
-Finding validate(FileFormat format, Chunks& chunks, const CsvRules& rules);
+MaybeFlaw validate(FileFormat format, Chunks& chunks, const CsvRules& rules);
 
 // The kind of archive that a file starting with `head` is. 512 bytes are enough to tell.
 std::optional<std::string_view> archive_kind(std::string_view head);
 
 // These leave the encoding to TextChunks, and may stop at the flaw that they find.
-Finding validate_csv(Chunks& chunks, const CsvRules& rules);
-Finding validate_json(Chunks& chunks);
-Finding validate_json_lines(Chunks& chunks);
-Finding validate_png(Chunks& chunks);
+MaybeFlaw validate_csv(Chunks& chunks, const CsvRules& rules);
+MaybeFlaw validate_json(Chunks& chunks);
+MaybeFlaw validate_json_lines(Chunks& chunks);
+MaybeFlaw validate_png(Chunks& chunks);
 
 }  // namespace sbx

@@ -17,7 +17,7 @@ namespace {
 constexpr std::uint64_t kMaxWalkDepth = 128;
 constexpr std::size_t kMaxEntriesHeld = 100'000;
 
-Finding kind_flaw(const FileStatus& status) {
+MaybeFlaw kind_flaw(const FileStatus& status) {
   if (S_ISLNK(status.st_mode)) {
     return Flaw{Reason::kSymlink, "a symbolic link is never exported; write a copy instead"};
   }
@@ -49,13 +49,13 @@ class Survey {
         planted_directories_(order.planted_directories.begin(), order.planted_directories.end()) {}
 
   std::vector<Candidate> run() && {
-    if (const Finding finding = walk_directory(".")) refuse(".", !rules_.allow.empty(), *finding);
+    if (const MaybeFlaw flaw = walk_directory(".")) refuse(".", !rules_.allow.empty(), *flaw);
     return std::move(candidates_);
   }
 
  private:
   // Every path is resolved from /out, so that depth costs no descriptors.
-  Finding walk_directory(const std::string& path) {
+  MaybeFlaw walk_directory(const std::string& path) {
     if (depth_of(path) >= kMaxWalkDepth || path.size() >= kMaxExportPath) {
       return Flaw{Reason::kTooDeep, "directories are nested too deep to be examined"};
     }
@@ -82,11 +82,11 @@ class Survey {
       const Flaw flaw = unreadable_flaw(errno);
       refuse(path, listed || (type == DT_DIR && leads_to_listed(path)), flaw);
     } else if (S_ISDIR(status->st_mode) && leads_to_listed(path)) {
-      if (const Finding finding = walk_directory(path)) refuse(path, true, *finding);
+      if (const MaybeFlaw flaw = walk_directory(path)) refuse(path, true, *flaw);
     } else if (S_ISDIR(status->st_mode) && planted_directories_.contains(path)) {
-      if (const Finding finding = walk_directory(path)) refuse(path, listed, *finding);
-    } else if (const Finding finding = entry_flaw(path, *status, listed)) {
-      refuse(path, listed, *finding);
+      if (const MaybeFlaw flaw = walk_directory(path)) refuse(path, listed, *flaw);
+    } else if (const MaybeFlaw flaw = entry_flaw(path, *status, listed)) {
+      refuse(path, listed, *flaw);
     } else {
       candidates_.push_back({path, *status});
     }
@@ -97,9 +97,9 @@ class Survey {
         rules_.allow, [&](const std::string& glob) { return glob_leads_through(glob, directory); });
   }
 
-  [[nodiscard]] Finding entry_flaw(const std::string& path, const FileStatus& status,
-                                   bool listed) const {
-    if (Finding finding = kind_flaw(status)) return finding;
+  [[nodiscard]] MaybeFlaw entry_flaw(const std::string& path, const FileStatus& status,
+                                     bool listed) const {
+    if (MaybeFlaw flaw = kind_flaw(status)) return flaw;
     if (!listed) {
       return Flaw{
           Reason::kUnlisted,

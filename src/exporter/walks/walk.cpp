@@ -18,7 +18,7 @@ class Allowance {
  public:
   explicit Allowance(const ExportOrder& order) : rules_(order.rules), out_full_(order.out_full) {}
 
-  Finding take(const Candidate& candidate) {
+  MaybeFlaw take(const Candidate& candidate) {
     if (const std::uint64_t depth = depth_of(candidate.path); depth > rules_.max_depth) {
       return Flaw{Reason::kTooDeep,
                   formatted("its depth of {} is more than {}; raise export.max_depth", depth,
@@ -75,10 +75,11 @@ void export_tree(Tree& out, const ExportOrder& order, int stream) {
   Allowance allowance(order);
   for (const Candidate& candidate : candidates) {
     if (paths.collides(candidate.path)) {
-      records.reject(candidate.path, Reason::kNameCollision,
-                     "another name differs from it only in letter case; rename one of them");
-    } else if (const Finding finding = allowance.take(candidate)) {
-      records.reject(candidate.path, finding->reason, finding->detail);
+      records.reject(
+          candidate.path, Reason::kNameCollision,
+          "another name differs from it only in letter case or Unicode form; rename one of them");
+    } else if (const MaybeFlaw flaw = allowance.take(candidate)) {
+      records.reject(candidate.path, flaw->reason, flaw->detail);
     } else {
       send_file(out, candidate, order.rules, records);
     }

@@ -21,7 +21,7 @@ constexpr mode_t kDeliveredDirectoryMode = 0777;
 constexpr std::size_t kFilesPerSync = 16;
 constexpr std::uint64_t kWritebackStride = std::uint64_t{2} << 20U;
 
-struct Parcel {
+struct Placement {
   enum class Place {
     kNowhere,
     kStaged,     // under its temporary name
@@ -50,11 +50,12 @@ int rename_within(const Fd& directory, const std::string& from, const std::strin
 // Unless it is committed, destroying it takes back all that it did.
 class Shipment {
  public:
-  Shipment(std::vector<Parcel> parcels, int spool) : parcels_(std::move(parcels)), spool_(spool) {}
+  Shipment(std::vector<Placement> placements, int spool)
+      : placements_(std::move(placements)), spool_(spool) {}
   Shipment(const Shipment&) = delete;
   Shipment& operator=(const Shipment&) = delete;
   ~Shipment() {
-    for (Parcel& parcel : parcels_) tidy(parcel);
+    for (Placement& placement : placements_) tidy(placement);
     if (committed_) return;
     for (auto made = made_directories_.rbegin(); made != made_directories_.rend(); ++made) {
       const Fd parent = try_open_directory(std::string(parent_of(*made)));
@@ -63,8 +64,8 @@ class Shipment {
   }
 
   void stage() {
-    for (Parcel& parcel : parcels_) {
-      unsynced_.emplace_back(write_temporary(parcel), &parcel);
+    for (Placement& placement : placements_) {
+      unsynced_.emplace_back(write_temporary(placement), &placement);
       hooks::reach("deliver.stage");
       if (unsynced_.size() == kFilesPerSync) sync();
     }
@@ -73,8 +74,8 @@ class Shipment {
 
   void commit() {
     hooks::reach("deliver.rename");
-    for (Parcel& parcel : parcels_) {
-      put_in_place(parcel);
+    for (Placement& placement : placements_) {
+      put_in_place(placement);
       hooks::reach("deliver.renamed");
     }
     committed_ = true;
@@ -94,72 +95,74 @@ class Shipment {
   }
 
   // The disk starts on each part while the next is copied.
-  void fill(const Fd& file, const Parcel& parcel) const {
-    const Artifact& artifact = *parcel.artifact;
+  void fill(const Fd& file, const Placement& placement) const {
+    const Artifact& artifact = *placement.artifact;
     for (std::uint64_t done = 0; done < artifact.length; done += kWritebackStride) {
       const std::uint64_t length = std::min(kWritebackStride, artifact.length - done);
-      copy_range(spool_, artifact.spool_offset + done, length, file.get(), parcel.shown);
+      copy_range(spool_, artifact.spool_offset + done, length, file.get(), placement.shown);
       sync_file_range(file.get(), static_cast<off_t>(done), static_cast<off_t>(length),
                       SYNC_FILE_RANGE_WRITE);
     }
   }
 
   // Where the file system allows it, the file gets a name only once it is whole.
-  Fd write_temporary(Parcel& parcel) {
-    const Fd directory = open_or_make_directory(parcel.directory);
+  Fd write_temporary(Placement& placement) {
+    const Fd directory = open_or_make_directory(placement.directory);
     if (Fd file = try_open(directory.get(), ".", O_TMPFILE | O_WRONLY, kDeliveredFileMode)) {
-      fill(file, parcel);
+      fill(file, placement);
       if (linkat(AT_FDCWD, formatted("/proc/self/fd/{}", file.get()).c_str(), directory.get(),
-                 parcel.temporary.c_str(), AT_SYMLINK_FOLLOW) == 0) {
-        parcel.place = Parcel::Place::kStaged;
+                 placement.temporary.c_str(), AT_SYMLINK_FOLLOW) == 0) {
+        placement.place = Placement::Place::kStaged;
         return file;
       }
     }
-    Fd file = try_open(directory.get(), parcel.temporary, O_WRONLY | O_CREAT | O_EXCL,
+    Fd file = try_open(directory.get(), placement.temporary, O_WRONLY | O_CREAT | O_EXCL,
                        kDeliveredFileMode);
-    check(file.get(), "write {}", parcel.shown);
-    parcel.place = Parcel::Place::kStaged;
-    fill(file, parcel);
+    check(file.get(), "write {}", placement.shown);
+    placement.place = Placement::Place::kStaged;
+    fill(file, placement);
     return file;
   }
 
   void sync() {
     hooks::reach("deliver.sync");
-    for (const auto& [file, parcel] : unsynced_) {
-      check(fdatasync(file.get()), "write {}", parcel->shown);
+    for (const auto& [file, placement] : unsynced_) {
+      check(fdatasync(file.get()), "write {}", placement->shown);
     }
     unsynced_.clear();
   }
 
   // An exchange keeps the earlier file, in case a later rename fails.
-  static void put_in_place(Parcel& parcel) {
+  static void put_in_place(Placement& placement) {
     const Fd directory(
-        check(try_open_directory(parcel.directory).release(), "deliver {}", parcel.shown));
-    if (rename_within(directory, parcel.temporary, parcel.name, RENAME_EXCHANGE) == 0) {
-      parcel.place = Parcel::Place::kExchanged;
+        check(try_open_directory(placement.directory).release(), "deliver {}", placement.shown));
+    if (rename_within(directory, placement.temporary, placement.name, RENAME_EXCHANGE) == 0) {
+      placement.place = Placement::Place::kExchanged;
       return;
     }
     const bool is_new = errno == ENOENT;
-    check(rename_within(directory, parcel.temporary, parcel.name, 0), "deliver {}", parcel.shown);
-    parcel.place = is_new ? Parcel::Place::kAdded : Parcel::Place::kReplaced;
+    check(rename_within(directory, placement.temporary, placement.name, 0), "deliver {}",
+          placement.shown);
+    placement.place = is_new ? Placement::Place::kAdded : Placement::Place::kReplaced;
   }
 
-  void tidy(const Parcel& parcel) const {
-    const bool exchanged = parcel.place == Parcel::Place::kExchanged;
+  void tidy(const Placement& placement) const {
+    const bool exchanged = placement.place == Placement::Place::kExchanged;
     if (committed_ && !exchanged) return;
-    const Fd directory = try_open_directory(parcel.directory);
-    if (parcel.place == Parcel::Place::kAdded) unlinkat(directory.get(), parcel.name.c_str(), 0);
+    const Fd directory = try_open_directory(placement.directory);
+    if (placement.place == Placement::Place::kAdded)
+      unlinkat(directory.get(), placement.name.c_str(), 0);
     if (exchanged && !committed_) {
-      rename_within(directory, parcel.temporary, parcel.name, 0);
-    } else if (exchanged || parcel.place == Parcel::Place::kStaged) {
-      unlinkat(directory.get(), parcel.temporary.c_str(), 0);
+      rename_within(directory, placement.temporary, placement.name, 0);
+    } else if (exchanged || placement.place == Placement::Place::kStaged) {
+      unlinkat(directory.get(), placement.temporary.c_str(), 0);
     }
   }
 
-  std::vector<Parcel> parcels_;
+  std::vector<Placement> placements_;
   int spool_;
   std::vector<std::string> made_directories_;
-  std::vector<std::pair<Fd, const Parcel*>> unsynced_;
+  std::vector<std::pair<Fd, const Placement*>> unsynced_;
   bool committed_ = false;
 };
 
@@ -189,28 +192,27 @@ void deliver(const Plan& plan, const std::vector<Artifact>& artifacts, int spool
              const std::function<void(const std::vector<std::string>&)>& announce) {
   if (artifacts.empty()) return;
   const Destination destination = find_destination(plan);
-  std::vector<Parcel> parcels;
+  std::vector<Placement> placements;
   std::set<std::string> directories;
   for (const Artifact& artifact : artifacts) {
     check_target(plan, destination, artifact.path);
     const std::string target = absolute_path(destination, artifact.path);
-    parcels.push_back({.artifact = &artifact,
-                       .shown = shown_path(plan, artifact.path),
-                       .directory = std::string(parent_of(target)),
-                       .name = std::string(base_name(target)),
-                       .temporary = temporary_name(attempt_id, parcels.size())});
-    directories.insert(parcels.back().directory);
+    placements.push_back({.artifact = &artifact,
+                          .shown = shown_path(plan, artifact.path),
+                          .directory = std::string(parent_of(target)),
+                          .name = std::string(base_name(target)),
+                          .temporary = temporary_name(attempt_id, placements.size())});
+    directories.insert(placements.back().directory);
   }
   announce({directories.begin(), directories.end()});
   try {
-    Shipment shipment(std::move(parcels), spool);
+    Shipment shipment(std::move(placements), spool);
     shipment.stage();
     shipment.commit();
   } catch (const Failure& failure) {
     const int cause = failure.error_number();
     const std::string_view fix = cause == ENOSPC || cause == EDQUOT ? "make room there or " : "";
-    throw Failure(formatted("{}; {}choose another directory with --out", failure.what(), fix),
-                  cause);
+    throw failure.or_fix({formatted("{}choose another directory with --out", fix)});
   }
 }
 

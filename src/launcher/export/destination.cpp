@@ -7,24 +7,21 @@
 
 #include "base/failure.hpp"
 #include "base/files.hpp"
+#include "base/paths.hpp"
 #include "base/text.hpp"
 
 namespace sbx {
 namespace {
 
-[[noreturn]] void refuse_destination(std::string_view shown, std::string_view cause) {
-  fail("cannot deliver to {}: {}; choose another directory with --out", shown, cause);
-}
-
-std::string path_below(std::string_view directory, std::string_view name) {
-  return formatted("{}{}{}", directory, std::string_view(directory.ends_with('/') ? "" : "/"),
-                   name);
+[[noreturn]] void refuse_destination(std::string_view shown, std::string_view cause,
+                                     ErrorCode code = ErrorCode::kDestinationUnwritable) {
+  fail(code, "cannot deliver to {}: {}; choose another directory with --out", shown, cause);
 }
 
 void check_writable(const std::string& directory, std::string_view shown) {
   struct statfs file_system {};
   // The final slash makes anything but a directory fail.
-  if (access(path_below(directory, "").c_str(), W_OK | X_OK) < 0 ||
+  if (access((directory + "/").c_str(), W_OK | X_OK) < 0 ||
       statfs(directory.c_str(), &file_system) < 0) {
     const std::string cause = error_text(errno);
     refuse_destination(shown, formatted("{}: {}", escaped(directory), cause));
@@ -72,24 +69,24 @@ Destination find_destination(const Plan& plan) {
     if (errno != ENOENT || name.empty() || name == "..")
       refuse_destination(shown, error_text(errno));
     if (try_read_link(AT_FDCWD, path)) refuse_destination(shown, "a link there leads nowhere");
-    if (name != ".") missing = path_below(name, missing);
+    if (name != ".") missing = formatted("{}/{}", name, missing);
     path = std::string(parent_of(path));
   }
 }
 
 std::string absolute_path(const Destination& destination, std::string_view path) {
-  return path_below(destination.existing, destination.missing + std::string(path));
+  return child_path(destination.existing, destination.missing + std::string(path));
 }
 
 std::string shown_path(const Plan& plan, std::string_view path) {
-  return escaped(path_below(plan.destination, path));
+  return escaped(child_path(plan.destination, path));
 }
 
 void check_target(const Plan& plan, const Destination& destination, const std::string& path) {
   const std::string shown = shown_path(plan, path);
   std::string directory;
   for (const std::string_view name : split(parent_of(path), '/')) {
-    directory = directory.empty() ? std::string(name) : path_below(directory, name);
+    directory = child_path(directory, name);
     const auto status =
         try_status(AT_FDCWD, absolute_path(destination, directory), AT_SYMLINK_NOFOLLOW);
     if (!status) return;
@@ -110,7 +107,8 @@ void check_target(const Plan& plan, const Destination& destination, const std::s
                                                        : "a special file is in the way");
   }
   if (const auto role = protected_role(plan, path, target)) {
-    refuse_destination(shown, formatted("that would replace {} of this run", *role));
+    refuse_destination(shown, formatted("that would replace {} of this run", *role),
+                       ErrorCode::kWouldOverwrite);
   }
 }
 

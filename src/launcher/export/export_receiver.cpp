@@ -1,7 +1,5 @@
 #include "launcher/export/export_receiver.hpp"
 
-#include <sys/mman.h>
-
 #include <algorithm>
 
 #include "base/failure.hpp"
@@ -62,9 +60,7 @@ ExportVerdict concluded(ExportVerdict verdict, const ExportRules& rules) {
 ExportVerdict verdict_for_empty_out(const ExportRules& rules) { return concluded({}, rules); }
 
 ExportReceiver::ExportReceiver(const ExportRules& rules)
-    : rules_(rules),
-      spool_(check(memfd_create("sbx-export", MFD_CLOEXEC | MFD_ALLOW_SEALING),
-                   "create the export spool")) {}
+    : rules_(rules), spool_(new_memory_file("sbx-export")) {}
 
 void ExportReceiver::feed(std::string_view bytes) {
   try {
@@ -74,7 +70,7 @@ void ExportReceiver::feed(std::string_view bytes) {
   } catch (const Failure& failure) {
     phase_ = Phase::kBroken;
     if (failure.error_number() != 0) throw;  // the host's fault, not the exporter's
-    fail("the exporter is not to be believed: {}", failure.what());
+    throw failure.within("the exporter is not to be believed");
   }
 }
 

@@ -5,20 +5,21 @@
 #include <optional>
 #include <string>
 
-#include "launcher/backend.hpp"
+#include "launcher/attempt_context.hpp"
 #include "launcher/export/export_receiver.hpp"
 #include "launcher/spawn/confined_helper.hpp"
 #include "protocol/export/order.hpp"
 
 namespace sbx {
 
+HelperRole exporter_role(const ExportRules& rules);
 ExportOrder export_order_for(const Plan& plan, bool out_full);
 
 class ExportRun {
  public:
-  // `role` is the subcommand that the exporter runs, as the host user `identity`.
-  ExportRun(AttemptContext& context, const HostIdentity& identity, std::string role)
-      : context_(context), identity_(identity), role_(std::move(role)) {}
+  // `identity` is the job's, who can read the job's files whatever their owner's bits allow.
+  ExportRun(AttemptContext& context, const HostIdentity& identity)
+      : context_(context), identity_(identity) {}
 
   // Optional: starts the exporter ahead of its order.
   void prepare();
@@ -34,8 +35,7 @@ class ExportRun {
 
   AttemptContext& context_;
   const HostIdentity& identity_;
-  std::string role_;
-  std::optional<ExporterProcess> exporter_;
+  std::optional<ConfinedHelper> exporter_;
   std::exception_ptr failure_;  // of prepare()
   std::optional<ExportReceiver> receiver_;
 };

@@ -1,35 +1,40 @@
-// The launcher's side of the exporter. It can start while the job runs, because it gets nothing to
-// read until it is given its order.
+// The launcher's side of a role that reads hostile bytes: sbx-exec executed again, in an empty
+// root. It can start early, because it has nothing to read until it is given its order.
 #pragma once
 
 #include <optional>
-#include <string>
-#include <vector>
 
+#include "base/poll_set.hpp"
 #include "base/process/child.hpp"
+#include "launcher/deadline.hpp"
 #include "launcher/spawn/host_identity.hpp"
-#include "protocol/channel.hpp"
-#include "protocol/export/rules.hpp"
+#include "sandbox/helper_start.hpp"
 
 namespace sbx {
 
-class ExporterProcess {
+class ConfinedHelper {
  public:
-  // `arguments` choose the role that sbx-exec takes when it is executed again.
-  ExporterProcess(const ExportRules& rules, const std::vector<std::string>& arguments);
+  explicit ConfinedHelper(HelperRole role);
 
-  Child& child() { return *child_; }
+  [[nodiscard]] const Child& child() const { return *child_; }
 
-  // Lets it go on, as the job's host uid, which can read the job's files whatever their mode.
+  // Lets it go on, as that user of the host.
   void admit(const HostIdentity& identity);
-  void order(std::string_view encoded_order, int directory) const;
+  void order(std::string_view encoded_order, int source) const;
 
-  // Where its records come out.
-  [[nodiscard]] int records() const { return records_.get(); }
-  // Throws, with the start of its log, unless it exits 0 by `deadline`.
-  void require_success(Nanoseconds deadline);
+  // `take` gets its records, in pieces that end anywhere.
+  void register_with(PollSet& polls, std::function<void(std::string_view)> take);
+  [[nodiscard]] bool has_said_all() const { return !records_; }
+
+  // Throws, with the start of its log, unless it has said all and exits 0 by `deadline`.
+  void require_success(const Deadline& deadline);
+  // Throws unless it is gone.
+  void prove_stopped(Nanoseconds budget);
 
  private:
+  [[noreturn]] void fail_with_log(int status) const;
+
+  HelperRole role_;
   Channel orders_;
   Fd records_;
   Fd log_;

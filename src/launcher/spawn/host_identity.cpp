@@ -51,10 +51,10 @@ HostIdentity choose_host_identity(const std::string& proc_directory) {
     }
   }
   if (is_host_root()) {
-    fail(
-        "the caller is the host's root, and its user namespace maps no unprivileged id for the "
-        "job; "
-        "run sbx-exec as an ordinary user, or outside that namespace");
+    fail(ErrorCode::kHostUnfit,
+         "the caller is the host's root, and its user namespace maps no unprivileged id for the "
+         "job; "
+         "run sbx-exec as an ordinary user, or outside that namespace");
   }
   return {geteuid(), getegid()};
 }

@@ -1,12 +1,9 @@
 // The launcher's side of one sandbox: it clones init, equips it, and holds what init hands back.
+// What the sandbox's end means for the attempt is for its owner to say.
 #pragma once
 
-#include <optional>
-
 #include "base/process/child.hpp"
-#include "launcher/backend.hpp"
-#include "launcher/cgroup/cgroup.hpp"
-#include "launcher/spawn/denials.hpp"
+#include "launcher/attempt_context.hpp"
 #include "launcher/spawn/host_identity.hpp"
 #include "launcher/streams/input_relay.hpp"
 #include "launcher/streams/output_relay.hpp"
@@ -15,36 +12,68 @@
 
 namespace sbx {
 
-struct Sandbox {
-  // Optional, and taken by start_sandbox: the inputs' bytes if they are staged already, and mounts
-  // that stand in for the plan's binds of the same path.
-  Fd staged_inputs;
-  HostTrees trees;
+class Sandbox {
+ public:
+  Sandbox(AttemptContext& context, const SandboxPlan& plan, Sink& output, Sink& errors)
+      : context_(context), plan_(plan), output_sink_(output), errors_sink_(errors) {}
 
-  std::optional<Child> init;
-  Channel channel;
-  HostIdentity identity;
-  std::function<void()> leave_cgroup;
+  // Optional, before start(): the inputs' bytes if they are staged already, and a mount that stands
+  // in for the plan's bind of the same path.
+  void use_staged_inputs(Fd bytes) { staged_inputs_ = std::move(bytes); }
+  void use_mount(const std::string& path, Fd mount) { trees_[path] = std::move(mount); }
 
-  std::optional<InputRelay> input;
-  std::optional<OutputRelay> output;
-  std::optional<OutputRelay> errors;
-  Fd denied_calls;
+  // True once the job is confined and about to execute, and false if it was cancelled first.
+  // Whatever was made is kept for prove_stopped() and release(), also after a failure.
+  bool start();
+  // Its output, its denied calls and init. `hear` gets kUnderway, a failed exec, and kFinished.
+  void register_with(PollSet& polls, std::function<void(const Message&)> hear);
+  // With a signal the job gets a grace; with 0 it is killed.
+  void order_stop(int signal) const;
+  // Serves nothing else, and takes a lost init for silence.
+  void await_finish(Nanoseconds deadline);
+  void drain();
+  // Reaps init, and then takes what is left in the streams.
+  void prove_stopped();
+  void release();
 
-  Fd out;  // read-only; sealed once init is reaped
-  OutStamp out_as_planted;
+  InputRelay& input() { return *input_; }
+  [[nodiscard]] const HostIdentity& identity() const { return identity_; }
+  [[nodiscard]] const std::optional<Enforcement>& enforcement() const { return enforcement_; }
+  [[nodiscard]] const std::optional<Finish>& finish() const { return finish_; }
+  [[nodiscard]] const std::vector<Denial>& denials() const { return denials_; }
+  [[nodiscard]] LogCount output_count() const { return output_ ? output_->count() : LogCount{}; }
+  [[nodiscard]] LogCount errors_count() const { return errors_ ? errors_->count() : LogCount{}; }
+  // Read-only; sealed once init is reaped.
+  [[nodiscard]] int out() const { return out_.get(); }
+  [[nodiscard]] const OutStamp& out_as_planted() const { return out_as_planted_; }
+
+ private:
+  void clone_init();
+  Enforcement send_resources();
+  Received await_message(MessageType type, const Deadline& deadline);
+  Message hear_init();
+
+  AttemptContext& context_;
+  const SandboxPlan& plan_;
+  Sink& output_sink_;
+  Sink& errors_sink_;
+  Fd staged_inputs_;
+  HostTrees trees_;
+
+  std::optional<Child> init_;
+  Channel channel_;
+  HostIdentity identity_;
+  std::function<void()> leave_cgroup_;
+  std::optional<InputRelay> input_;
+  std::optional<OutputRelay> output_;
+  std::optional<OutputRelay> errors_;
+  Fd denied_calls_;
+  Fd out_;
+  OutStamp out_as_planted_;
+
+  std::optional<Enforcement> enforcement_;
+  std::vector<Denial> denials_;
+  std::optional<Finish> finish_;
 };
-
-// Returns true once the job is confined and about to execute, and false if it was cancelled first.
-// `sandbox` keeps whatever was made, also after a failure.
-bool start_sandbox(AttemptContext& context, Sandbox& sandbox);
-
-// Relays the job's streams until init has finished, or is overdue. `while_running` is called once,
-// if the job does more than a moment's work.
-void supervise_sandbox(AttemptContext& context, Sandbox& sandbox,
-                       const std::function<void()>& while_running);
-
-// Reaps init, and then takes what is left in the streams.
-void prove_sandbox_stopped(AttemptContext& context, Sandbox& sandbox);
 
 }  // namespace sbx

@@ -1,8 +1,8 @@
-#include <sys/mman.h>
 
-#include "base/failure.hpp"
 #include "base/hooks.hpp"
+#include "base/process/identity.hpp"
 #include "base/text.hpp"
+#include "launcher/cgroup/cgroup.hpp"
 #include "launcher/host_advice.hpp"
 #include "launcher/spawn/placement.hpp"
 #include "launcher/spawn/sandbox.hpp"
@@ -16,7 +16,7 @@ namespace sbx {
 namespace {
 
 // Init has no power over the host's files, so root opens for it what may lie in another's home.
-HostTrees trees_that_root_must_open(const Plan& plan) {
+HostTrees trees_that_root_must_open(const SandboxPlan& plan) {
   HostTrees trees;
   if (geteuid() != 0) return trees;
   for (const RootEntry& entry : plan.root) {
@@ -31,48 +31,7 @@ HostTrees trees_that_root_must_open(const Plan& plan) {
   return trees;
 }
 
-void clone_init(AttemptContext& context, Sandbox& sandbox, int parcel) {
-  const Plan& plan = context.plan;
-  Pipe input = make_pipe();
-  Pipe output = make_pipe();
-  Pipe errors = make_pipe();
-  HostTrees trees = std::move(sandbox.trees);
-  trees.merge(trees_that_root_must_open(plan));
-  Channel init_end;
-  std::tie(sandbox.channel, init_end) = Channel::make_pair();
-
-  hooks::reach("launcher.clone");
-  sandbox.init.emplace(kClonedNamespaces, [&] {
-    run_init({plan,
-              std::move(init_end),
-              {std::move(input.read_end), std::move(output.write_end), std::move(errors.write_end)},
-              parcel,
-              std::move(trees)});
-  });
-
-  move_off(sandbox.init->pid(), current_cpu());
-
-  hooks::reach("launcher.map");
-  const std::string proc_directory = proc_directory_of(sandbox.init->pidfd());
-  sandbox.identity = choose_host_identity(proc_directory);
-  map_identity(proc_directory, 0, sandbox.identity);
-  sandbox.channel.send({.type = MessageType::kMapped});
-  context.journal.note_process("init", identify(sandbox.init->pid(), proc_directory));
-
-  if (sandbox.identity.borrowed) {  // or the job could not open /dev/stderr
-    for (const Pipe* pipe : {&input, &output, &errors}) {
-      check(fchown(pipe->read_end.get(), sandbox.identity.uid, sandbox.identity.gid),
-            "give the job its streams");
-    }
-  }
-  sandbox.input.emplace(std::move(input));
-  sandbox.output.emplace(std::move(output.read_end), context.console.output(),
-                         plan.limits.stdout_bytes);
-  sandbox.errors.emplace(std::move(errors.read_end), context.console.errors(),
-                         plan.limits.stderr_bytes);
-}
-
-void require_demanded_layers(const Plan& plan, const JobCgroup& cgroup) {
+void require_demanded_layers(const SandboxPlan& plan, const JobCgroup& cgroup) {
   std::vector<std::string> missing;
   const bool needs_cgroup = plan.strict || plan.limits.enforcement == Limits::Enforcement::kCgroup;
   if (needs_cgroup && cgroup.mechanism == Mechanism::kMonitor) {
@@ -85,44 +44,82 @@ void require_demanded_layers(const Plan& plan, const JobCgroup& cgroup) {
     missing.push_back(formatted("AppArmor ({})", apparmor_advice()));
   }
   if (missing.empty()) return;
-  fail("{} demands {}", plan.strict ? "--strict" : "limits.enforcement = \"cgroup\"",
-       join(missing, " and "));
+  fail(ErrorCode::kHostUnfit, "{} demands {}",
+       plan.strict ? "--strict" : "limits.enforcement = \"cgroup\"", join(missing, " and "));
 }
 
-Enforcement send_resources(AttemptContext& context, Sandbox& sandbox) {
-  const Plan& plan = context.plan;
+}  // namespace
+
+void Sandbox::clone_init() {
+  Pipe input = make_pipe();
+  Pipe output = make_pipe();
+  Pipe errors = make_pipe();
+  HostTrees trees = std::move(trees_);
+  trees.merge(trees_that_root_must_open(plan_));
+  Channel init_end;
+  std::tie(channel_, init_end) = Channel::make_pair();
+
+  hooks::reach("launcher.clone");
+  init_.emplace(kClonedNamespaces, [&] {
+    run_init({plan_,
+              std::move(init_end),
+              {std::move(input.read_end), std::move(output.write_end), std::move(errors.write_end)},
+              staged_inputs_.get(),
+              std::move(trees)});
+  });
+
+  move_off(init_->pid(), current_cpu());
+
+  hooks::reach("launcher.map");
+  const std::string proc_directory = proc_directory_of(init_->pidfd());
+  identity_ = choose_host_identity(proc_directory);
+  map_identity(proc_directory, 0, identity_);
+  channel_.send({.type = MessageType::kMapped});
+  context_.journal->note_process("init", identify(init_->pid(), proc_directory));
+
+  if (identity_.borrowed) {  // or the job could not open /dev/stderr
+    for (const Pipe* pipe : {&input, &output, &errors}) {
+      check(fchown(pipe->read_end.get(), identity_.uid, identity_.gid), "give the job its streams");
+    }
+  }
+  input_.emplace(context_.console.input(), std::move(input));
+  output_.emplace(std::move(output.read_end), output_sink_, plan_.limits.stdout_bytes);
+  errors_.emplace(std::move(errors.read_end), errors_sink_, plan_.limits.stderr_bytes);
+}
+
+Enforcement Sandbox::send_resources() {
   hooks::reach("launcher.cgroup");
-  const JobCgroup cgroup = make_job_cgroup(
-      {.limits = plan.limits,
-       .name = "sbx-" + context.result.attempt_id,
-       .init = sandbox.init->pid(),
-       .init_pidfd = sandbox.init->pidfd(),
-       .announce = [&](const auto& directories) { context.journal.note_cgroups(directories); },
-       .leave = sandbox.leave_cgroup,
-       .on_delay =
-           [&] {
-             sandbox.channel.send(
-                 {.type = MessageType::kResources, .resources = {.delayed = true}});
-           }});
-  require_demanded_layers(plan, cgroup);
+  const CgroupRequest request{
+      .limits = plan_.limits,
+      .name = "sbx-" + context_.result.attempt_id,
+      .init = init_->pid(),
+      .init_pidfd = init_->pidfd(),
+      .announce = [&](const auto& directories) { context_.journal->note_cgroups(directories); },
+      .leave = leave_cgroup_,
+      .on_delay =
+          [&] {
+            channel_.send({.type = MessageType::kResources, .resources = {.delayed = true}});
+          }};
+  const JobCgroup cgroup =
+      failing_as(ErrorCode::kHostUnfit, [&] { return make_job_cgroup(request); });
+  require_demanded_layers(plan_, cgroup);
 
   std::vector<int> descriptors;
   for (const Fd& descriptor : cgroup.descriptors) descriptors.push_back(descriptor.get());
-  sandbox.channel.send(
-      {.type = MessageType::kResources, .resources = {cgroup.mechanism, context.cpus}},
-      descriptors);
+  channel_.send({.type = MessageType::kResources,
+                 .resources = {cgroup.mechanism, context_.cpus(plan_.limits.cpus)}},
+                descriptors);
   return {.mechanism = cgroup.mechanism,
           .limits_cpu_rate = cgroup.limits_cpu_rate,
-          .host_uid = sandbox.identity.uid};
+          .host_uid = identity_.uid};
 }
 
-Received await_message(const Sandbox& sandbox, MessageType type, Nanoseconds deadline) {
-  if (!wait_readable(sandbox.channel.get(), deadline)) {
-    fail("setting up the sandbox took too long; raise lifecycle.setup");
-  }
-  std::optional<Received> received = sandbox.channel.receive();
+Received Sandbox::await_message(MessageType type, const Deadline& deadline) {
+  if (!wait_readable(channel_.get(), deadline.at))
+    throw deadline.missed("setting up the sandbox took too long");
+  std::optional<Received> received = channel_.receive();
   if (received && received->message.type == MessageType::kFailed) {
-    throw with_host_advice(Failure(received->message.text.data(), received->message.error_number));
+    throw with_host_advice(failure_in(received->message));
   }
   if (!received || received->message.type != type) {
     fail("the sandbox died while it was being set up; is limits.memory enough to start a process?");
@@ -130,54 +127,49 @@ Received await_message(const Sandbox& sandbox, MessageType type, Nanoseconds dea
   return std::move(*received);
 }
 
-}  // namespace
-
-bool start_sandbox(AttemptContext& context, Sandbox& sandbox) {
-  const Nanoseconds deadline = context.deadline_for(context.plan.budgets.setup);
+bool Sandbox::start() {
+  const Deadline deadline = context_.deadline_for("setup", plan_.budgets.setup);
   // Sending a descriptor fails when the user has more in flight than this, other jobs' included.
   cap_resource(RLIMIT_NOFILE, RLIM_INFINITY);
-  Fd parcel;
-  if (!context.plan.inputs.empty() && !sandbox.staged_inputs) {
-    parcel = Fd(check(memfd_create("inputs", MFD_CLOEXEC), "create a buffer for the inputs"));
-  }
+  const bool must_stage = !plan_.inputs.empty() && !staged_inputs_;
+  if (must_stage) staged_inputs_ = new_memory_file("inputs");
   try {
-    clone_init(context, sandbox, (parcel ? parcel : sandbox.staged_inputs).get());
+    clone_init();
   } catch (const Failure& failure) {
     // If init has failed, its cause is the real one.
-    if (sandbox.init && wait_readable(sandbox.channel.get(), 0)) {
-      await_message(sandbox, MessageType::kFailed, 0);
-    }
+    if (init_ && wait_readable(channel_.get(), 0)) await_message(MessageType::kFailed, deadline);
     throw with_host_advice(failure);
   }
-  context.mark("clone");
+  context_.mark("clone");
 
-  Enforcement enforcement = send_resources(context, sandbox);
+  Enforcement enforcement = send_resources();
   // Init builds the root meanwhile.
   hooks::reach("launcher.stage");
-  if (parcel) context.result.inputs = stage_inputs(context.plan.inputs, parcel.get(), deadline);
-  parcel.reset();
-  sandbox.channel.send({.type = MessageType::kStaged});
-  context.mark("cgroup and inputs");
-  context.record_start();
-  context.mark("audit sync");
+  if (must_stage)
+    context_.result.inputs = stage_inputs(plan_.inputs, staged_inputs_.get(), deadline);
+  staged_inputs_.reset();
+  channel_.send({.type = MessageType::kStaged});
+  context_.mark("cgroup and inputs");
+  context_.record_start();
+  context_.mark("audit sync");
 
   hooks::reach("launcher.release");
-  if (context.cancelled() != 0) return false;
-  if (now() > deadline) fail("setting up the sandbox took too long; raise lifecycle.setup");
-  sandbox.channel.send({.type = MessageType::kRelease});
+  if (context_.look_for_cancellation() != 0) return false;
+  deadline.require_time_for("setting up the sandbox");
+  channel_.send({.type = MessageType::kRelease});
 
-  Received ready = await_message(sandbox, MessageType::kReady, deadline);
-  sandbox.out = std::move(ready.descriptors.at(0));
-  sandbox.out_as_planted = ready.message.out_stamp;
-  context.mark("root");
+  Received ready = await_message(MessageType::kReady, deadline);
+  out_ = std::move(ready.descriptors.at(0));
+  out_as_planted_ = ready.message.out_stamp;
+  context_.mark("root");
 
-  Received confined = await_message(sandbox, MessageType::kConfined, deadline);
-  if (!confined.descriptors.empty()) sandbox.denied_calls = std::move(confined.descriptors[0]);
+  Received confined = await_message(MessageType::kConfined, deadline);
+  if (!confined.descriptors.empty()) denied_calls_ = std::move(confined.descriptors[0]);
   enforcement.confinement = confined.message.confinement;
   enforcement.apparmor = confined.message.text.data();
   if (!enforcement.confinement.groups_cleared) enforcement.host_groups = supplementary_groups();
-  context.result.enforcement = std::move(enforcement);
-  context.mark("confine");
+  enforcement_ = std::move(enforcement);
+  context_.mark("confine");
   return true;
 }
 

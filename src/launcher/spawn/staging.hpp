@@ -1,10 +1,11 @@
-// Reads the inputs with the caller's authority, into one parcel that init unpacks.
+// Reads the inputs with the caller's authority, into one memory file that init unpacks.
 #pragma once
 
 #include <cstdint>
 #include <string>
 #include <vector>
 
+#include "launcher/deadline.hpp"
 #include "protocol/plan.hpp"
 
 namespace sbx {
@@ -15,7 +16,7 @@ struct StagedInput {
   std::string sha256;  // of the very bytes that the job gets
 };
 
-std::vector<StagedInput> stage_inputs(const std::vector<Input>& inputs, int parcel,
-                                      Nanoseconds deadline);
+std::vector<StagedInput> stage_inputs(const std::vector<Input>& inputs, int copy,
+                                      const Deadline& deadline);
 
 }  // namespace sbx

@@ -1,12 +1,9 @@
 #include "launcher/streams/console.hpp"
 
-#include <poll.h>
-
-#include <array>
+#include <algorithm>
 #include <cstdlib>
 
-#include "base/files.hpp"
-#include "base/format.hpp"
+#include "base/failure.hpp"
 #include "base/text.hpp"
 
 namespace sbx {
@@ -21,35 +18,57 @@ bool colour_is_welcome() {
 
 }  // namespace
 
-Console::Console(int output_stream, int error_stream) : errors_(error_stream) {
-  const FileStatus output = status_of(output_stream);
-  const FileStatus errors = status_of(error_stream);
-  if (!is_same_file(output, errors)) own_output_.emplace(output_stream);
+Console::Console(int input, int output, int errors)
+    : input_(input), errors_(sink_for(errors)), output_(sink_for(output)) {}
+
+Sink& Console::sink_for(int descriptor) {
+  const FileStatus status = status_of(descriptor);
+  const auto same =
+      std::ranges::find_if(sinks_, [&](const Sink& sink) { return sink.leads_to(status); });
+  return same != sinks_.end() ? *same : sinks_.emplace_back(descriptor);
 }
 
 void Console::say(std::string_view text, Tone tone) {
-  const bool coloured = tone != Tone::kPlain && errors_.is_terminal() && colour_is_welcome();
+  const bool coloured = tone != Tone::kPlain && log_->is_terminal() && colour_is_welcome();
   for (const std::string_view line : split(text, '\n')) {
     const std::string safe = escaped(line);
-    errors_.write_line(
+    log_->write_line(
         coloured ? formatted("sbx-exec: \x1b[{}m{}\x1b[0m", tone == Tone::kGood ? 32 : 31, safe)
                  : "sbx-exec: " + safe);
   }
 }
 
-// Both at once: a caller may read either one to its end before it looks at the other.
+void Console::send_event(std::string_view line) {
+  if (events_ != nullptr) events_->write_line(line);
+}
+
+void Console::register_with(PollSet& polls) {
+  for (Sink& sink : sinks_) {
+    polls.add(
+        [&sink] {
+          return pollfd{sink.backlog() > 0 ? sink.descriptor() : -1, POLLOUT};
+        },
+        [&sink](short) { sink.pump(); });
+  }
+}
+
+// All at once: a caller may read any one to its end before it looks at another.
 bool Console::flush(Nanoseconds deadline) {
-  const auto wanted = [](const Sink& sink) {
-    return pollfd{.fd = sink.backlog() > 0 ? sink.descriptor() : -1, .events = POLLOUT};
-  };
-  while (output().backlog() + errors_.backlog() > 0) {
-    std::array writable = {wanted(output()), wanted(errors_)};
-    const timespec timeout = to_timespec(deadline - now());
-    if (ppoll(writable.data(), writable.size(), &timeout, nullptr) == 0) return false;
-    output().pump();
-    errors_.pump();
+  PollSet polls;
+  register_with(polls);
+  while (std::ranges::any_of(sinks_, &Sink::backlog)) {
+    if (!polls.wait(deadline)) return false;
   }
   return true;
+}
+
+void Console::require_written() const {
+  for (const Sink& sink : sinks_) {
+    if (sink.error() == 0) continue;
+    const bool is_jobs = &sink == &output_ || &sink == &errors_;
+    fail_step(is_jobs ? "write the job's output" : "write to --log or --status-fd", sink.error(),
+              ErrorCode::kOutputUnwritable);
+  }
 }
 
 }  // namespace sbx

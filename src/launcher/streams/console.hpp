@@ -1,10 +1,12 @@
-// The caller's standard output and error, and our own lines on the latter.
+// The caller's streams: the job's three, and where our own lines and events go.
 #pragma once
 
-#include <optional>
+#include <unistd.h>
+
+#include <list>
 #include <string_view>
 
-#include "base/clock.hpp"
+#include "base/poll_set.hpp"
 #include "launcher/streams/sink.hpp"
 
 namespace sbx {
@@ -13,19 +15,39 @@ class Console {
  public:
   enum class Tone { kPlain, kGood, kBad };
 
-  explicit Console(int output_stream = STDOUT_FILENO, int error_stream = STDERR_FILENO);
+  explicit Console(int input = STDIN_FILENO, int output = STDOUT_FILENO,
+                   int errors = STDERR_FILENO);
+  Console(const Console&) = delete;
+  Console& operator=(const Console&) = delete;
 
-  Sink& output() { return own_output_ ? *own_output_ : errors_; }
+  [[nodiscard]] int input() const { return input_; }
+  Sink& output() { return output_; }
   Sink& errors() { return errors_; }
+
+  // Our lines go to standard error unless this is called, and events nowhere.
+  void log_to(int descriptor) { log_ = &sink_for(descriptor); }
+  void send_events_to(int descriptor) { events_ = &sink_for(descriptor); }
 
   // Each line of `text` gets our prefix.
   void say(std::string_view text, Tone tone = Tone::kPlain);
+  void send_event(std::string_view line);
+
+  // What a stream has not taken yet is sent whenever it can.
+  void register_with(PollSet& polls);
   // False if some output is still waiting at `deadline`.
   bool flush(Nanoseconds deadline);
+  void require_written() const;
 
  private:
-  Sink errors_;
-  std::optional<Sink> own_output_;  // empty where both go to one place, so that order is kept
+  // Streams that go to one place share a sink, so that their order is kept.
+  Sink& sink_for(int descriptor);
+
+  std::list<Sink> sinks_;
+  int input_;
+  Sink& errors_;
+  Sink& output_;
+  Sink* log_ = &errors_;
+  Sink* events_ = nullptr;
 };
 
 }  // namespace sbx

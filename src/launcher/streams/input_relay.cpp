@@ -16,12 +16,12 @@ constexpr std::size_t kOffer = 4096;
 
 }  // namespace
 
-InputRelay::InputRelay(Pipe pipe) : pipe_(std::move(pipe)) {
-  const mode_t mode = status_of(STDIN_FILENO).st_mode;
+InputRelay::InputRelay(int caller, Pipe pipe) : caller_(caller), pipe_(std::move(pipe)) {
+  const mode_t mode = status_of(caller_).st_mode;
   if (S_ISREG(mode) || S_ISBLK(mode)) source_ = Source::kFile;
   if (S_ISFIFO(mode)) source_ = Source::kPipe;
   if (S_ISSOCK(mode)) source_ = Source::kSocket;
-  if (source_ == Source::kDevice && isatty(STDIN_FILENO) == 1) {
+  if (source_ == Source::kDevice && isatty(caller_) == 1) {
     pipe_.write_end.reset();
     return;
   }
@@ -30,23 +30,27 @@ InputRelay::InputRelay(Pipe pipe) : pipe_(std::move(pipe)) {
   check(fcntl(pipe_.write_end.get(), F_SETFL, O_NONBLOCK), "set up the job's input");
 }
 
+void InputRelay::register_with(PollSet& polls) {
+  polls.add([this] { return wanted(); }, [this](short) { relay(); });
+}
+
 pollfd InputRelay::wanted() const {
   if (!pipe_.write_end) return {.fd = -1};
   if (offered_ > 0) return {.fd = pipe_.write_end.get(), .events = POLLOUT};
-  return {.fd = STDIN_FILENO, .events = POLLIN};
+  return {.fd = caller_, .events = POLLIN};
 }
 
 long InputRelay::offer() const {
   const int job = pipe_.write_end.get();
-  if (source_ == Source::kPipe) return tee(STDIN_FILENO, job, kOffer, SPLICE_F_NONBLOCK);
+  if (source_ == Source::kPipe) return tee(caller_, job, kOffer, SPLICE_F_NONBLOCK);
   std::array<char, kOffer> page{};
   ssize_t size = 0;
   if (source_ == Source::kFile) {
-    size = pread(STDIN_FILENO, page.data(), page.size(), lseek(STDIN_FILENO, 0, SEEK_CUR));
+    size = pread(caller_, page.data(), page.size(), lseek(caller_, 0, SEEK_CUR));
   } else if (source_ == Source::kSocket) {
-    size = recv(STDIN_FILENO, page.data(), page.size(), MSG_PEEK | MSG_DONTWAIT);
+    size = recv(caller_, page.data(), page.size(), MSG_PEEK | MSG_DONTWAIT);
   } else {
-    size = read(STDIN_FILENO, page.data(), page.size());
+    size = read(caller_, page.data(), page.size());
   }
   return size > 0 ? write(job, page.data(), size) : size;
 }
@@ -56,12 +60,12 @@ void InputRelay::take(std::size_t count) const {
   std::array<char, kOffer> page{};
   const iovec into{page.data(), count};
   // None of these waits, even if another reader took the bytes first.
-  if (source_ == Source::kFile) lseek(STDIN_FILENO, static_cast<off_t>(count), SEEK_CUR);
-  if (source_ == Source::kSocket) recv(STDIN_FILENO, page.data(), count, MSG_DONTWAIT);
-  if (source_ != Source::kPipe || preadv2(STDIN_FILENO, &into, 1, -1, RWF_NOWAIT) >= 0) return;
+  if (source_ == Source::kFile) lseek(caller_, static_cast<off_t>(count), SEEK_CUR);
+  if (source_ == Source::kSocket) recv(caller_, page.data(), count, MSG_DONTWAIT);
+  if (source_ != Source::kPipe || preadv2(caller_, &into, 1, -1, RWF_NOWAIT) >= 0) return;
   if (errno == EAGAIN) return;
   const Fd nowhere = open_file(AT_FDCWD, "/dev/null", O_WRONLY);
-  splice(STDIN_FILENO, nullptr, nowhere.get(), nullptr, count, SPLICE_F_NONBLOCK);
+  splice(caller_, nullptr, nowhere.get(), nullptr, count, SPLICE_F_NONBLOCK);
 }
 
 void InputRelay::relay() {

@@ -3,31 +3,31 @@
 // It only looks at the caller's bytes when it offers them, and takes them once the job has.
 #pragma once
 
-#include <poll.h>
-
 #include <cstddef>
 
 #include "base/files.hpp"
+#include "base/poll_set.hpp"
 
 namespace sbx {
 
 class InputRelay {
  public:
   // Keeps `pipe`. The job gets a copy of its read end.
-  explicit InputRelay(Pipe pipe);
+  InputRelay(int caller, Pipe pipe);
 
-  [[nodiscard]] pollfd wanted() const;
-  // Call it when wanted() polls ready.
-  void relay();
+  void register_with(PollSet& polls);
   // Once the job has stopped.
   void settle();
 
  private:
   enum class Source { kFile, kPipe, kSocket, kDevice };
 
+  [[nodiscard]] pollfd wanted() const;
+  void relay();
   [[nodiscard]] long offer() const;
   void take(std::size_t count) const;
 
+  int caller_;
   Pipe pipe_;
   Source source_ = Source::kDevice;
   std::size_t offered_ = 0;

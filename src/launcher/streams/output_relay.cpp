@@ -15,9 +15,12 @@ constexpr std::size_t kLargestBacklog = 32U << 20U;
 
 }  // namespace
 
-pollfd OutputRelay::wanted() const {
-  const bool has_room = count_.truncated || sink_.backlog() < kLargestBacklog;
-  return {.fd = has_room ? source_.get() : -1, .events = POLLIN};
+void OutputRelay::register_with(PollSet& polls, std::function<bool()> may_wait) {
+  const auto wanted = [this, may_wait = std::move(may_wait)] {
+    const bool waits = !count_.truncated && sink_.backlog() >= kLargestBacklog && may_wait();
+    return pollfd{waits ? -1 : source_.get(), POLLIN};
+  };
+  polls.add(wanted, [this](short) { relay(); });
 }
 
 void OutputRelay::relay() {

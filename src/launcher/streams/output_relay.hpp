@@ -1,11 +1,10 @@
 // Carries one of the job's output streams to the caller, up to its cap.
 #pragma once
 
-#include <poll.h>
-
 #include <cstdint>
 
 #include "base/fd.hpp"
+#include "base/poll_set.hpp"
 #include "launcher/streams/sink.hpp"
 #include "launcher/streams/terminal_filter.hpp"
 #include "protocol/outcome.hpp"
@@ -17,15 +16,17 @@ class OutputRelay {
   OutputRelay(Fd source, Sink& sink, std::uint64_t cap)
       : source_(std::move(source)), sink_(sink), cap_(cap) {}
 
-  [[nodiscard]] pollfd wanted() const;
-  // Call it when the source polls ready.
-  void relay();
+  // A job waits for a reader that has stalled, as it would outside, unless `may_wait` says no.
+  void register_with(
+      PollSet& polls, std::function<bool()> may_wait = [] { return true; });
   // The rest, once the job has stopped.
   void drain();
 
   [[nodiscard]] const LogCount& count() const { return count_; }
 
  private:
+  void relay();
+
   Fd source_;
   Sink& sink_;
   std::uint64_t cap_;

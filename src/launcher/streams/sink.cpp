@@ -5,7 +5,6 @@
 
 #include <climits>
 
-#include "base/files.hpp"
 #include "base/format.hpp"
 
 namespace sbx {
@@ -23,8 +22,8 @@ bool is_terminal_master(int descriptor) {
 
 }  // namespace
 
-Sink::Sink(int descriptor) : descriptor_(descriptor) {
-  const mode_t mode = status_of(descriptor).st_mode;
+Sink::Sink(int descriptor) : descriptor_(descriptor), file_(status_of(descriptor)) {
+  const mode_t mode = file_.st_mode;
   terminal_ = S_ISCHR(mode) && isatty(descriptor) == 1;
   can_stall_ = terminal_ || S_ISFIFO(mode) || S_ISSOCK(mode);
   reopenable_ = S_ISFIFO(mode) || (terminal_ && !is_terminal_master(descriptor));

@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 
-#include "base/fd.hpp"
+#include "base/files.hpp"
 
 namespace sbx {
 
@@ -13,6 +13,7 @@ class Sink {
   explicit Sink(int descriptor);
 
   [[nodiscard]] int descriptor() const { return descriptor_; }
+  [[nodiscard]] bool leads_to(const FileStatus& file) const { return is_same_file(file, file_); }
   [[nodiscard]] bool is_terminal() const { return terminal_; }
   [[nodiscard]] std::size_t backlog() const { return pending_.size() - sent_; }
   // The errno of a write that failed for another reason than that the reader has left.
@@ -30,6 +31,7 @@ class Sink {
   void reopen();
 
   int descriptor_;
+  FileStatus file_;
   bool terminal_ = false;
   bool can_stall_ = false;
   bool reopenable_ = false;

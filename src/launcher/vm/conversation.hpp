@@ -7,19 +7,19 @@
 
 namespace sbx::vm {
 
-class Session {
+class Conversation {
  public:
   enum class Wait { kDone, kTimeIsUp, kMachineEnded };
 
-  Session(AttemptContext& context, Monitor& monitor);
+  Conversation(AttemptContext& context, Vmm& vmm);
 
   void send(FrameType type, std::string payload = "");
   // Serves every stream until `done` holds. A guest cannot hold this up beyond `deadline`.
   Wait serve_until(const std::function<bool()>& done, Nanoseconds deadline);
-  // Opens the session. False if the attempt is cancelled before the guest answers.
-  bool greet(const Machine& machine, Nanoseconds deadline);
-  // Throws, with what the monitor and the guest said last.
-  [[noreturn]] void give_up(Wait wait, std::string_view when, std::string_view advice);
+  // Opens the conversation. False if the attempt is cancelled before the guest answers.
+  bool greet(const Machine& machine, const Deadline& deadline);
+  // Throws, with what the VMM and the guest said last.
+  [[noreturn]] void give_up(Wait wait, std::string_view when, const Fix& fix = {});
 
   [[nodiscard]] const Testimony& guest() const { return guest_; }
   // As the host counted them.
@@ -30,16 +30,16 @@ class Session {
   void settle();
 
  private:
-  void serve(Nanoseconds until);
   void hear_guest();
 
   AttemptContext& context_;
-  Monitor& monitor_;
+  Vmm& vmm_;
   Flow to_guest_;
   Testimony guest_;
   InputBridge input_;
   OutputRelay output_;
   OutputRelay errors_;
+  PollSet polls_;
 };
 
 }  // namespace sbx::vm

@@ -7,22 +7,23 @@
 
 namespace sbx::vm {
 
-InputBridge::InputBridge(int port, Pipe pipe)
+InputBridge::InputBridge(int caller, int port, Pipe pipe)
     : port_(port),
       offered_(check(fcntl(pipe.read_end.get(), F_DUPFD_CLOEXEC, 0), "set up the job's input")),
-      relay_(std::move(pipe)) {}
+      relay_(caller, std::move(pipe)) {}
 
-std::array<pollfd, InputBridge::kWatched> InputBridge::wanted() const {
-  return {relay_.wanted(), {page_out_ > 0 ? port_ : offered_.get(), POLLIN}};
-}
-
-void InputBridge::serve(std::span<const pollfd, kWatched> ready) {
-  if (ready[0].revents != 0) relay_.relay();
-  if (ready[1].revents == 0) return;
-  if (page_out_ == 0) return send_page();
-  char receipt = 0;
-  receive_from_port(port_, {&receipt, 1});
-  consume(std::exchange(page_out_, 0));
+void InputBridge::register_with(PollSet& polls) {
+  polls.add(
+      [this] {
+        return pollfd{page_out_ > 0 ? port_ : offered_.get(), POLLIN};
+      },
+      [this](short) {
+        if (page_out_ == 0) return send_page();
+        char receipt = 0;
+        receive_from_port(port_, {&receipt, 1});
+        consume(std::exchange(page_out_, 0));
+      });
+  relay_.register_with(polls);
 }
 
 void InputBridge::send_page() {

@@ -2,25 +2,20 @@
 // it looks like the job: it reads only what the job has, so the rest stays the caller's.
 #pragma once
 
-#include <span>
-
 #include "launcher/streams/input_relay.hpp"
 
 namespace sbx::vm {
 
 class InputBridge {
  public:
-  static constexpr std::size_t kWatched = 2;
+  InputBridge(int caller, int port) : InputBridge(caller, port, make_pipe()) {}
 
-  explicit InputBridge(int port) : InputBridge(port, make_pipe()) {}
-
-  [[nodiscard]] std::array<pollfd, kWatched> wanted() const;
-  void serve(std::span<const pollfd, kWatched> ready);
+  void register_with(PollSet& polls);
   // Once the job has ended, having read `taken` bytes in all.
   void settle(std::uint64_t taken);
 
  private:
-  InputBridge(int port, Pipe pipe);
+  InputBridge(int caller, int port, Pipe pipe);
   void send_page();
   void consume(std::size_t count);
 

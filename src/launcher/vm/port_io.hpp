@@ -13,7 +13,7 @@ namespace sbx::vm {
 // An honest guest never lets a port fill.
 inline void send_to_port(int port, std::string_view bytes) {
   if (send(port, bytes.data(), bytes.size(), MSG_DONTWAIT | MSG_NOSIGNAL) != std::ssize(bytes)) {
-    fail("the guest does not read what it is sent");
+    fail(ErrorCode::kVmFailed, "the guest does not read what it is sent");
   }
 }
 
@@ -21,7 +21,7 @@ inline void send_to_port(int port, std::string_view bytes) {
 inline std::size_t receive_from_port(int port, std::span<char> buffer) {
   const ssize_t size =
       check(recv(port, buffer.data(), buffer.size(), MSG_DONTWAIT), "hear the guest");
-  if (size == 0) fail("the machine shut down a port");
+  if (size == 0) fail(ErrorCode::kVmFailed, "the machine shut down a port");
   return size;
 }
 

@@ -21,23 +21,22 @@ class SnapshotBackend : public Backend {
     constexpr std::uint64_t kLargestVolume = std::uint64_t{1} << 40U;
     const Fd input = seal_volume(empty_volume(kLargestVolume).get());
     const Fd output = empty_volume(kLargestVolume);
-    monitor_ = std::make_unique<Monitor>(context_, machine_,
-                                         Wiring{.input_volume = input.get(),
-                                                .output_volume = output.get(),
-                                                .management = management_.theirs.get()});
-    if (!monitor_->start()) return;
+    vmm_ = std::make_unique<Vmm>(context_, machine_,
+                                 Wiring{.input_volume = input.get(),
+                                        .output_volume = output.get(),
+                                        .management = management_.theirs.get()});
+    if (!vmm_->sandbox().start()) return;
     management_.theirs.reset();
-    const Nanoseconds deadline = context_.deadline_for(context_.plan.budgets.setup);
-    if (Session(context_, *monitor_).greet(machine_, deadline)) {
+    const Deadline deadline = context_.deadline_for("setup", context_.plan.budgets.setup);
+    if (Conversation(context_, *vmm_).greet(machine_, deadline)) {
       context_.lifecycle.on({Event::Kind::kStarted});
     }
   }
 
   void supervise() override {
-    // By way of memory: AppArmor would let the monitor write to no file of the host.
+    // By way of memory: AppArmor would let the VMM write to no file of the host.
     const Fd state = new_memory_file("snapshot");
-    save_snapshot(management_.ours.get(), state.get(),
-                  context_.deadline_for(context_.plan.limits.wall));
+    save_snapshot(management_.ours.get(), state.get(), now() + context_.plan.limits.wall);
     const std::string path = machine_.image.directory + "/" + machine_.snapshot_name();
     const Fd file = open_file(AT_FDCWD, path, O_WRONLY | O_CREAT | O_EXCL, 0644);
     copy_range(state.get(), 0, status_of(state.get()).st_size, file.get(), path);
@@ -45,11 +44,11 @@ class SnapshotBackend : public Backend {
   }
 
   void prove_stop() override {
-    if (monitor_) monitor_->prove_stopped();
+    if (vmm_) vmm_->prove_stopped();
   }
   void export_files() override {}
   void release() override {
-    if (monitor_) monitor_->release();
+    if (vmm_) vmm_->sandbox().release();
   }
   [[nodiscard]] int spool() const override { return -1; }
 
@@ -57,29 +56,27 @@ class SnapshotBackend : public Backend {
   AttemptContext& context_;
   const Machine& machine_;
   SocketPair management_ = make_socket_pair();
-  std::unique_ptr<Monitor> monitor_;
+  std::unique_ptr<Vmm> vmm_;
 };
 
 void take_snapshot(const Image& image, const std::string& profile_name, const std::string& accel) {
-  const Profile profile = load_profile(
-      {.profile = profile_name, .settings = {"vm.accel=" + accel, "lifecycle.setup=2m"}});
+  const RunRequest request{.profile = profile_name,
+                           .settings = {"vm.accel=" + accel, "lifecycle.setup=2m", "input.paths=[]",
+                                        "export.allow=[]", "export.require=[]"},
+                           .backend = "vm"};
+  const Profile profile = load_profile(request);
   const Machine machine{profile.vm, find_qemu(), image};
-  const Plan plan{.limits = profile.limits, .budgets = profile.budgets};
   const CancelSignals signals;
   Console console;
-  AttemptResult result{.attempt_id = new_attempt_id()};
-  Attempt attempt({.plan = plan,
-                   .make_backend =
-                       [&](AttemptContext& context) {
-                         return std::make_unique<SnapshotBackend>(context, machine);
-                       },
-                   .profile_name = profile_name,
-                   .description = {{"backend", "vm"}, {"snapshot", machine.snapshot_name()}}},
-                  result, console, signals);
-  attempt.run();
-  attempt.release_slot();
+  const AttemptResult result = run_attempt(
+      {.plan = make_plan(profile, request, state_directory_path()).plan,
+       .make_backend =
+           [&](auto& context) { return std::make_unique<SnapshotBackend>(context, machine); },
+       .profile_name = profile_name,
+       .description = {{"backend", "vm"}, {"snapshot", machine.snapshot_name()}}},
+      console, signals);
   if (const int signal = fatal_signal_of(result.outcome); signal != 0) die_of(signal);
-  if (exit_code_of(result.outcome) != 0) fail("cannot take a snapshot: {}", result.error);
+  if (exit_code_of(result.outcome) != 0) fail("cannot take a snapshot: {}", result.error());
   signals.restore();
 }
 

@@ -32,8 +32,8 @@ bool is_plausible(const Ended& ended) {
 }
 
 bool is_plausible(const Refused& refused) {
-  return refused.exit_code >= kExitRefused && refused.exit_code <= kExitNotFound &&
-         refused.message.size() <= kLongestRefusal;
+  return refused.code <= ErrorCode::kHostUnfit && refused.code != ErrorCode::kBusy &&
+         refused.cause.size() <= kLongestRefusal && refused.fix.size() <= kLongestRefusal;
 }
 
 template <typename Statement>
@@ -52,7 +52,8 @@ void Testimony::feed(std::string_view bytes) try {
     phase_ = take(*frame);
   }
 } catch (const Failure& failure) {
-  fail("the guest broke the protocol, so it was stopped: {}", failure.what());
+  throw failure.within("the guest broke the protocol, so it was stopped")
+      .or_code(ErrorCode::kVmFailed);
 }
 
 Testimony::Phase Testimony::take(const Frame& frame) {

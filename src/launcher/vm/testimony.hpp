@@ -13,7 +13,8 @@ class Testimony {
 
   explicit Testimony(std::string attempt_id) : flow_(std::move(attempt_id)) {}
 
-  // Throws a Failure at anything that an honest guest would not send. The session is over then.
+  // Throws a Failure at anything that an honest guest would not send. The conversation is over
+  // then.
   void feed(std::string_view bytes);
 
   [[nodiscard]] Phase phase() const { return phase_; }

@@ -7,7 +7,6 @@
 #include "launcher/export/export_run.hpp"
 #include "launcher/vm/conversation.hpp"
 #include "launcher/vm/volumes.hpp"
-#include "sandbox/watchdog.hpp"
 
 namespace sbx::vm {
 namespace {
@@ -18,9 +17,13 @@ std::string fresh_seed() {
   return seed;
 }
 
+Failure failure_of(const Refused& refused) {
+  return {refused.code, "in the guest: " + escaped(refused.cause), {escaped(refused.fix)}};
+}
+
 class VmBackend : public Backend {
   using Phase = Testimony::Phase;
-  using Wait = Session::Wait;
+  using Wait = Conversation::Wait;
 
  public:
   VmBackend(AttemptContext& context, const MachinePlan& machine_plan)
@@ -31,8 +34,8 @@ class VmBackend : public Backend {
         machine_(machine_plan.machine) {}
 
   void start() override {
-    const Nanoseconds deadline = context_.deadline_for(plan_.budgets.setup);
-    verify_image(machine_.image);
+    const Deadline deadline = context_.deadline_for("setup", plan_.budgets.setup);
+    failing_as(ErrorCode::kVmUnavailable, [&] { verify_image(machine_.image); });
     facts_ = &result_.machine.emplace(MachineFacts{.image = "sha256:" + machine_.image.digest,
                                                    .emulated = machine_.emulated(),
                                                    .restored = machine_.restores()});
@@ -41,25 +44,25 @@ class VmBackend : public Backend {
     output_ = empty_volume(kVolumeHeader + kLargestIndex + machine_plan_.order.output_room);
     context_.mark("image and inputs");
 
-    monitor_ = std::make_unique<Monitor>(
+    vmm_ = std::make_unique<Vmm>(
         context_, machine_,
         Wiring{.input_volume = input.file.get(), .output_volume = output_.get()});
-    if (!monitor_->start()) return;
-    context_.mark("monitor");
-    session_ = std::make_unique<Session>(context_, *monitor_);
+    if (!vmm_->sandbox().start()) return;
+    context_.mark("vmm");
+    conversation_ = std::make_unique<Conversation>(context_, *vmm_);
     hooks::reach("vm.boot");
-    if (!session_->greet(machine_, deadline)) return;
+    if (!conversation_->greet(machine_, deadline)) return;
     context_.mark(machine_.restores() ? "restore" : "boot");
 
-    session_->send(FrameType::kStart, encode(Start{fresh_seed(), read_clock(CLOCK_REALTIME),
-                                                   input.order_offset, input.order_length}));
+    conversation_->send(FrameType::kStart, encode(Start{fresh_seed(), read_clock(CLOCK_REALTIME),
+                                                        input.order_offset, input.order_length}));
     hooks::reach("vm.start");
     await_job(deadline);
   }
 
   void supervise() override {
     hooks::reach("launcher.supervise");
-    export_ = std::make_unique<ExportRun>(context_, monitor_->identity(), "__exporter");
+    export_ = std::make_unique<ExportRun>(context_, vmm_->sandbox().identity());
     const Nanoseconds started = now();
     export_->prepare();
     context_.prepare_delivery();
@@ -75,15 +78,15 @@ class VmBackend : public Backend {
   }
 
   void prove_stop() override {
-    if (!monitor_) return;
-    monitor_->prove_stopped();
-    const AttemptResult& monitor = monitor_->result();
-    facts_->monitor = monitor.enforcement;
-    facts_->monitor_usage = monitor.usage;
-    facts_->console_log = monitor.stdout_log;
-    facts_->monitor_log = monitor.stderr_log;
-    if (!session_) return;
-    session_->settle();
+    if (!vmm_) return;
+    vmm_->prove_stopped();
+    const Sandbox& around = vmm_->sandbox();
+    facts_->vmm = around.enforcement();
+    facts_->vmm_usage = around.finish().value_or(Finish{}).usage;
+    facts_->console_log = around.output_count();
+    facts_->vmm_log = around.errors_count();
+    if (!conversation_) return;
+    conversation_->settle();
     count_logs();
   }
 
@@ -96,30 +99,30 @@ class VmBackend : public Backend {
     if (export_) export_->end();
     hooks::reach("launcher.release_storage");
     output_.reset();
-    if (monitor_) monitor_->release();
+    if (vmm_) vmm_->sandbox().release();
   }
 
   [[nodiscard]] int spool() const override { return export_ ? export_->spool() : -1; }
 
  private:
-  [[nodiscard]] const Testimony& guest() const { return session_->guest(); }
-  [[nodiscard]] int cancelled_by() const { return context_.lifecycle.outcome().cancelled_by; }
+  [[nodiscard]] const Testimony& guest() const { return conversation_->guest(); }
+  [[nodiscard]] int cancelled_by() const { return context_.cancelled_by(); }
 
-  void await_job(Nanoseconds deadline) {
-    const Wait wait = session_->serve_until(
-        [&] { return guest().phase() > Phase::kAwake || cancelled_by() != 0; }, deadline);
+  void await_job(const Deadline& deadline) {
+    const Wait wait = conversation_->serve_until(
+        [&] { return guest().phase() > Phase::kAwake || cancelled_by() != 0; }, deadline.at);
     if (const auto& running = guest().running()) {
       facts_->executable = running->executable;
       result_.enforcement = running->enforcement;
-      const Enforcement host = monitor_->result().enforcement.value_or(Enforcement{});
+      const Enforcement host = vmm_->sandbox().enforcement().value_or(Enforcement{});
       result_.enforcement->host_uid = host.host_uid;
       result_.enforcement->host_groups = host.host_groups;
       context_.lifecycle.on({Event::Kind::kStarted});
     } else if (guest().refused()) {
       take_refusal(*guest().refused());
     } else if (wait != Wait::kDone) {
-      session_->give_up(wait, "before the job ran",
-                        wait == Wait::kTimeIsUp ? "raise lifecycle.setup" : "");
+      conversation_->give_up(wait, "before the job ran",
+                             wait == Wait::kTimeIsUp ? deadline.fix() : Fix{});
     }
   }
 
@@ -129,16 +132,15 @@ class VmBackend : public Backend {
     const Nanoseconds overdue = started + plan_.limits.wall + slack;
     const auto is_over = [&] { return guest().phase() > Phase::kRunning || overflow_stops(); };
     const Wait wait =
-        session_->serve_until([&] { return is_over() || cancelled_by() != 0; }, overdue);
+        conversation_->serve_until([&] { return is_over() || cancelled_by() != 0; }, overdue);
     if (wait != Wait::kDone || is_over()) return wait;
-    session_->send(FrameType::kCancel, encode(cancelled_by()));
-    return session_->serve_until(is_over, std::min(overdue, now() + kCancelGrace + slack));
+    conversation_->send(FrameType::kCancel, encode(cancelled_by()));
+    return conversation_->serve_until(is_over, std::min(overdue, now() + kCancelGrace + slack));
   }
 
   void take_refusal(const Refused& refused) {
-    result_.error = "in the guest: " + escaped(refused.message);
-    if (guest().running() && refused.exit_code == kExitRefused) throw Failure(result_.error);
-    context_.lifecycle.on({Event::Kind::kNotStarted, refused.exit_code});
+    if (guest().running() && exit_code_of(refused.code) == kExitRefused) throw failure_of(refused);
+    context_.note_not_started(failure_of(refused));
   }
 
   void take_end(const Ended& ended) {
@@ -146,64 +148,58 @@ class VmBackend : public Backend {
     result_.denials = ended.denials;
     for (const Limit limit : ended.limits_hit) result_.limits_hit.add(limit);
     // A job has no success, and so no export, before the last of it has arrived.
-    const Wait wait = await_rest(ended);
-    if (ended.limit != Limit::kNone) reach(ended.limit);
+    const bool stopped = cancelled_by() != 0 || ended.limit != Limit::kNone;
+    const Deadline deadline =
+        context_.deadline_for("export", stopped ? plan_.budgets.stop / 2 : plan_.budgets.exporting);
+    const Wait wait = await_rest(ended, deadline.at);
+    if (ended.limit != Limit::kNone) context_.reach(ended.limit);
     const bool stands = ended.limit != Limit::kNone || cancelled_by() != 0;
-    if (!stands && guest().refused()) fail("in the guest: {}", escaped(guest().refused()->message));
+    if (!stands && guest().refused()) throw failure_of(*guest().refused());
     if (!stands && wait != Wait::kDone) {
-      session_->give_up(wait, "before the job's output had arrived",
-                        wait == Wait::kTimeIsUp ? "raise lifecycle.export" : "");
+      conversation_->give_up(wait, "before the job's output had arrived",
+                             wait == Wait::kTimeIsUp ? deadline.fix() : Fix{});
     }
     context_.lifecycle.on(
         {ended.signalled ? Event::Kind::kKilled : Event::Kind::kExited, ended.status});
   }
 
   // The logs travel apart from the control channel, and the volume is written after EXIT.
-  Wait await_rest(const Ended& ended) {
+  Wait await_rest(const Ended& ended, Nanoseconds deadline) {
     hooks::reach("vm.collect");
     const int cancelled_before = cancelled_by();
     const auto has_arrived = [&] {
       return guest().phase() == Phase::kComplete &&
-             session_->stdout_log().bytes >= ended.stdout_log.bytes &&
-             session_->stderr_log().bytes >= ended.stderr_log.bytes;
+             conversation_->stdout_log().bytes >= ended.stdout_log.bytes &&
+             conversation_->stderr_log().bytes >= ended.stderr_log.bytes;
     };
-    const bool stopped = cancelled_before != 0 || ended.limit != Limit::kNone;
-    return session_->serve_until(
+    return conversation_->serve_until(
         [&] { return has_arrived() || guest().refused() || cancelled_by() != cancelled_before; },
-        context_.deadline_for(stopped ? plan_.budgets.stop / 2 : plan_.budgets.exporting));
+        deadline);
   }
 
   void end_without_guest(Wait wait) {
     if (overflow_stops()) return count_logs();
     if (cancelled_by() != 0) return;
-    const Limit envelope = monitor_->finish().value_or(Finish{}).limit;
-    if (wait == Wait::kTimeIsUp || envelope == Limit::kWall) return reach(Limit::kWall);
-    if (envelope == Limit::kNone) session_->give_up(wait, "while the job ran", "");
+    const Limit envelope = vmm_->sandbox().finish().value_or(Finish{}).limit;
+    if (wait == Wait::kTimeIsUp || envelope == Limit::kWall) return context_.reach(Limit::kWall);
+    if (envelope == Limit::kNone) conversation_->give_up(wait, "while the job ran");
     facts_->envelope_reached = true;
-    reach(envelope);
-  }
-
-  void reach(Limit limit) {
-    result_.limits_hit.add(limit);
-    context_.lifecycle.on({.kind = Event::Kind::kLimitReached, .limit = limit});
+    context_.reach(envelope);
   }
 
   // Only a guest that ignores its caps makes the host's own overflow.
   [[nodiscard]] bool overflow_stops() const {
     return plan_.limits.on_overflow == Limits::Overflow::kStop &&
-           (session_->stdout_log().truncated || session_->stderr_log().truncated);
+           (conversation_->stdout_log().truncated || conversation_->stderr_log().truncated);
   }
 
   void count_logs() {
     const Ended ended = guest().ended().value_or(Ended{});
-    const auto count = [&](LogCount log, const LogCount& claimed, Limit limit) {
-      log.truncated = log.truncated || claimed.truncated;
-      if (log.truncated) result_.limits_hit.add(limit);
-      if (log.truncated && plan_.limits.on_overflow == Limits::Overflow::kStop) reach(limit);
-      return log;
+    const auto counted = [](const LogCount& log, const LogCount& claimed) {
+      return LogCount{log.bytes, log.truncated || claimed.truncated};
     };
-    result_.stdout_log = count(session_->stdout_log(), ended.stdout_log, Limit::kStdout);
-    result_.stderr_log = count(session_->stderr_log(), ended.stderr_log, Limit::kStderr);
+    context_.note_logs(counted(conversation_->stdout_log(), ended.stdout_log),
+                       counted(conversation_->stderr_log(), ended.stderr_log));
   }
 
   AttemptContext& context_;
@@ -213,8 +209,8 @@ class VmBackend : public Backend {
   const Machine& machine_;
   MachineFacts* facts_ = nullptr;  // in result_
   Fd output_;
-  std::unique_ptr<Monitor> monitor_;
-  std::unique_ptr<Session> session_;
+  std::unique_ptr<Vmm> vmm_;
+  std::unique_ptr<Conversation> conversation_;
   std::unique_ptr<ExportRun> export_;
 };
 

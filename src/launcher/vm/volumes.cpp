@@ -21,7 +21,8 @@ void copy_shared_file(const std::string& source, VolumeEntry& entry, int volume)
   const Fd file = try_open_without_links(AT_FDCWD, source, O_RDONLY | O_NONBLOCK | O_NOCTTY);
   const FileStatus status = status_of(check(file.get(), "read {}", escaped(source)));
   if (status.st_mode != entry.mode || static_cast<std::uint64_t>(status.st_size) != entry.size) {
-    fail("{} changed while it was being copied; run again once nothing writes to it",
+    fail(ErrorCode::kInputChanged,
+         "{} changed while it was being copied; run again once nothing writes to it",
          escaped(source));
   }
   entry.offset = position_in(volume);
@@ -29,10 +30,6 @@ void copy_shared_file(const std::string& source, VolumeEntry& entry, int volume)
 }
 
 }  // namespace
-
-Fd new_memory_file(const char* name) {
-  return Fd(check(memfd_create(name, MFD_CLOEXEC | MFD_ALLOW_SEALING), "create a file in memory"));
-}
 
 Fd empty_volume(std::uint64_t size) {
   Fd volume = new_memory_file("volume");
@@ -45,7 +42,7 @@ Fd seal_volume(int volume) {
   return open_file(AT_FDCWD, formatted("/proc/self/fd/{}", volume), O_RDONLY);
 }
 
-InputVolume write_input_volume(const MachinePlan& machine_plan, Nanoseconds deadline) {
+InputVolume write_input_volume(const MachinePlan& machine_plan, const Deadline& deadline) {
   const Fd file = new_memory_file("inputs");
   JobOrder order = machine_plan.order;
   InputVolume volume{.inputs = stage_inputs(order.plan.inputs, file.get(), deadline)};
@@ -53,7 +50,7 @@ InputVolume write_input_volume(const MachinePlan& machine_plan, Nanoseconds dead
     if (shared.kind != RootEntry::Kind::kBind) continue;
     const std::string source = std::exchange(shared.value, "");
     for (VolumeEntry& entry : shared.files) {
-      if (now() > deadline) fail("copying the shared files took too long; raise lifecycle.setup");
+      deadline.require_time_for("copying the shared files");
       if (S_ISREG(entry.mode)) copy_shared_file(source + entry.path, entry, file.get());
     }
   }

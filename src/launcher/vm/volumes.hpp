@@ -6,8 +6,6 @@
 
 namespace sbx::vm {
 
-Fd new_memory_file(const char* name);
-
 // All zeroes, and costing nothing until it is written. It cannot grow.
 Fd empty_volume(std::uint64_t size);
 // From here on nobody can change it, through any descriptor. Returns one that is read-only.
@@ -20,6 +18,6 @@ struct InputVolume {
   std::uint64_t order_length = 0;
 };
 
-InputVolume write_input_volume(const MachinePlan& machine_plan, Nanoseconds deadline);
+InputVolume write_input_volume(const MachinePlan& machine_plan, const Deadline& deadline);
 
 }  // namespace sbx::vm

@@ -29,7 +29,8 @@ NamedInput parse_input_option(const std::string& option) {
   }
   const auto name = plain_relative_path(option.substr(colon + 1));
   if (!name || colon + 1 == option.size()) {
-    fail("--in {}: the name after the colon must be a path below /in, without '..'",
+    fail(ErrorCode::kUsage,
+         "--in {}: the name after the colon must be a path below /in, without '..'",
          escaped(option));
   }
   return {option.substr(0, colon), *name};
@@ -43,8 +44,9 @@ NamedInput parse_input_option(const std::string& option) {
     for (const DirectoryEntry& entry : list_directory(directory.get())) names.push_back(entry.name);
   }
   const auto meant = nearest(base_name(path), names);
-  fail("cannot read the input {}: {}{}", escaped(path), error_text(error),
-       meant ? "; did you mean " + shell_word(child_path(parent, *meant)) + "?" : "");
+  throw Failure(ErrorCode::kInputMissing,
+                formatted("cannot read the input {}: {}", escaped(path), error_text(error)),
+                {meant ? "did you mean " + shell_word(child_path(parent, *meant)) + "?" : ""});
 }
 
 // The option that makes `path` /in/NAME.
@@ -53,7 +55,8 @@ std::string option_that_stages(const std::string& path, const std::string& name)
 }
 
 [[noreturn]] void refuse_name_clash(const std::string& name) {
-  fail("two different inputs would be /in/{}; rename one with --in PATH:NAME", escaped(name));
+  fail(ErrorCode::kInputInvalid,
+       "two different inputs would be /in/{}; rename one with --in PATH:NAME", escaped(name));
 }
 
 }  // namespace
@@ -78,6 +81,11 @@ void InputChooser::add_file(const std::string& name, const std::string& source,
   add_directory(std::string(parent_of(name)));
 }
 
+void InputChooser::add_chosen(const Input& input) {
+  files_.try_emplace(input.name, input);
+  add_directory(std::string(parent_of(input.name)));
+}
+
 void InputChooser::add_directory(const std::string& name) {
   if (name.empty() || !directories_.insert(name).second) return;
   if (files_.contains(name)) refuse_name_clash(name);
@@ -89,10 +97,10 @@ void InputChooser::add_named(const std::string& option) {
   const auto status = try_status(AT_FDCWD, path);
   if (!status) refuse_missing_input(path, errno);
   if (!S_ISREG(status->st_mode) && !S_ISDIR(status->st_mode)) {
-    fail(
-        "the input {} is not a regular file or a directory; save it to a file first, or pipe it "
-        "to the job's standard input",
-        escaped(path));
+    fail(ErrorCode::kInputInvalid,
+         "the input {} is not a regular file or a directory; save it to a file first, or pipe it "
+         "to the job's standard input",
+         escaped(path));
   }
   const auto source = try_real_path(path);
   if (!source) refuse_missing_input(path, errno);
@@ -100,7 +108,7 @@ void InputChooser::add_named(const std::string& option) {
     Walk walk{.top = *source};
     descend(walk, *source, name);
   } else if (name.empty()) {
-    fail("--in {}: a file needs a name after the colon", escaped(option));
+    fail(ErrorCode::kUsage, "--in {}: a file needs a name after the colon", escaped(option));
   } else {
     add_file(name, *source, *status);
   }
@@ -123,10 +131,10 @@ void InputChooser::add_argument(const std::string& argument) {
   if (!source) refuse_missing_input(argument, errno);
   if (is_shown_instead(*source, *status)) return note_unstaged(argument);
   if (!is_within(*source, caller())) {
-    fail(
-        "{} leads through a link to {}, outside the working directory; to copy it all the same, "
-        "add {}",
-        escaped(argument), escaped(*source), option_that_stages(argument, *name));
+    fail(ErrorCode::kInputInvalid,
+         "{} leads through a link to {}, outside the working directory; to copy it all the same, "
+         "add {}",
+         escaped(argument), escaped(*source), option_that_stages(argument, *name));
   }
   add_file(*name, *source, *status);
 }
@@ -178,7 +186,8 @@ void InputChooser::descend(Walk& walk, const std::string& source, const std::str
 
 void InputChooser::visit(Walk& walk, const std::string& path, const std::string& name) {
   if (++visited_ > kMostVisits) {
-    fail("the inputs are more than {} files; share a large tree with --ro instead", kMostVisits);
+    fail(ErrorCode::kInputTooLarge,
+         "the inputs are more than {} files; share a large tree with --ro instead", kMostVisits);
   }
   if (walk.by_glob && files_.contains(name)) return;  // what was named outranks what a glob finds
   std::string source = path;
@@ -242,11 +251,12 @@ void InputChooser::finish(Plan& plan) const {
   }
   if (total > rules_.max_size) {
     const Input& largest = *std::ranges::max_element(plan.inputs, {}, &Input::size);
-    fail(
-        "the inputs are {} ({} is the largest), more than input.max_size ({}); add --set "
-        "input.max_size={}MiB, or share big data with --ro",
-        format_size(total), escaped(largest.name), format_size(rules_.max_size),
-        (total >> 20U) + 1);
+    const std::string setting = formatted("input.max_size={}MiB", (total >> 20U) + 1);
+    throw Failure(
+        ErrorCode::kInputTooLarge,
+        formatted("the inputs are {} ({} is the largest), more than input.max_size ({})",
+                  format_size(total), escaped(largest.name), format_size(rules_.max_size)),
+        {formatted("add --set {}, or share big data with --ro", setting), setting});
   }
   plan.input_directories.assign(directories_.begin(), directories_.end());
 }

@@ -16,6 +16,7 @@ class InputChooser {
  public:
   InputChooser(const InputRules& rules, const JobRoot& root) : rules_(rules), root_(root) {}
 
+  void add_chosen(const Input& input);
   // --in PATH[:NAME]
   void add_named(const std::string& option);
   // Copies the file that an argument names, if the rules say so; otherwise it may leave a hint.

@@ -81,7 +81,8 @@ JobRoot::JobRoot(std::uint64_t cpus, const std::string& state_directory, PinnedT
       state_directory_(state_directory.empty() ? "" : eventual_path(state_directory)) {
   if (pinned_.image.empty()) add_system();
   if (shows(state_directory_)) {
-    fail("every job could read the state directory {}; set SBX_STATE_DIR to a path outside /usr",
+    fail(ErrorCode::kStateUnusable,
+         "every job could read the state directory {}; set SBX_STATE_DIR to a path outside /usr",
          escaped(state_directory_));
   }
   add(EntryKind::kFile, "/etc/passwd",
@@ -215,7 +216,8 @@ void JobRoot::add_read_only(const std::string& typed) {
     if (is_within_any(path, kLiveHostPaths) || is_sandbox_path(path)) refuse_exposure(path);
     bind(follow(path).end);
   } catch (const Failure& failure) {
-    fail("cannot share {} read-only: {}", escaped(typed), failure.what());
+    throw failure.within(formatted("cannot share {} read-only", escaped(typed)))
+        .or_code(ErrorCode::kShareRefused);
   }
 }
 

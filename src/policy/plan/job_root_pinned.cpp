@@ -26,8 +26,8 @@ void JobRoot::lay_image_under(const std::string& directory) {
     const bool holds_own = below != entries_.end() && is_within(below->first, path);
     const auto target = try_read_link(listed.get(), entry.name);
     if (holds_own && target) {
-      fail("{} cannot be mounted, because {} is a link in the image", escaped(below->first),
-           escaped(path));
+      fail(ErrorCode::kShareRefused, "{} cannot be mounted, because {} is a link in the image",
+           escaped(below->first), escaped(path));
     }
     if (holds_own) {
       lay_image_under(path);

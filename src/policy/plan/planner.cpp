@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "base/failure.hpp"
 #include "base/files.hpp"
 #include "base/text.hpp"
 #include "policy/plan/command/launch.hpp"
@@ -79,48 +80,77 @@ TextList listed_programs(const std::string& path, JobRoot& root) {
   try {
     return plan_launch({path}, false, root).programs;
   } catch (const Failure& failure) {
-    fail("process.exec: {}", failure.what());
+    throw Failure(ErrorCode::kProfileInvalid, "process.exec: " + failure.cause(), failure.fix());
   }
+}
+
+// COMMAND was found and mounted as any other, so it is started by the path that came of that.
+void wrap_command(const TextList& wrapper, Plan& plan) {
+  if (!plan.arguments.empty()) plan.arguments.front() = plan.executable;
+  plan.arguments.insert(plan.arguments.begin(), wrapper.begin(), wrapper.end());
+  plan.executable = "/in/" + wrapper.front();
+}
+
+// A guest has a system of its own, so only what was added to the host's crosses.
+void leave_command_to_guest(const JobRoot& root, Planned& planned) {
+  const std::vector<RootEntry> system = JobRoot(planned.plan.limits.cpus, "").entries();
+  for (const RootEntry& entry : root.entries()) {
+    if (std::ranges::count(system, entry.path, &RootEntry::path) == 0)
+      planned.plan.root.push_back(entry);
+  }
+  planned.interpreter_note = "COMMAND is looked up in the guest's image";
 }
 
 }  // namespace
 
 Planned make_plan(const Profile& profile, const RunRequest& request,
                   const std::string& state_directory, const PinnedTrees& pinned) {
-  Plan plan{.proc_view = profile.proc_view,
-            .executable_scratch = profile.executable_scratch,
-            .execute_anything = profile.execute_anything,
-            .filters = job_filters(profile.seccomp),
-            .limits = profile.limits,
-            .budgets = profile.budgets,
-            .strict = request.strict,
-            .export_rules = profile.export_rules,
-            .destination = request.destination,
-            .protected_files = profile.sources};
-  plan.limits.cpus = usable_cpus(profile.limits.cpus);
+  const bool in_guest = request.backend == "vm";
+  Plan plan{{.arguments = request.command,
+             .proc_view = profile.proc_view,
+             .executable_scratch = profile.executable_scratch,
+             .execute_anything = profile.execute_anything,
+             .filters = failing_as(ErrorCode::kProfileInvalid,
+                                   [&] { return job_filters(profile.seccomp); }),
+             .limits = profile.limits,
+             .budgets = profile.budgets,
+             .strict = request.strict},
+            profile.export_rules,
+            request.destination,
+            profile.sources};
+  plan.limits.cpus =
+      usable_cpus(std::min(profile.limits.cpus, in_guest ? profile.vm.cpus : UINT64_MAX));
 
   JobRoot root(plan.limits.cpus, state_directory, pinned);
   for (const std::string& path : profile.read_only) root.add_read_only(path);
   root.add_pinned();
 
   InputChooser inputs(profile.input, root);
+  for (const Input& input : request.chosen_inputs) inputs.add_chosen(input);
   for (const std::string& option : request.inputs) inputs.add_named(option);
   const std::vector<std::string>& command = request.command;
-  const bool staged = profile.input.from_args && is_staged_command(command.at(0));
+  const bool staged =
+      profile.input.from_args && !command.empty() && is_staged_command(command.at(0));
   for (std::size_t at = staged ? 0 : 1; at < command.size(); ++at) inputs.add_argument(command[at]);
   inputs.add_matches();
   inputs.finish(plan);
 
   Planned planned{.plan = std::move(plan), .hints = inputs.hints(), .command_is_staged = staged};
-  planned.plan.arguments = command;
-  if (request.backend != "vm") plan_command(profile, root, planned);
-  planned.plan.root = root.entries();
+  if (in_guest) {
+    leave_command_to_guest(root, planned);
+    return planned;
+  }
+  plan_command(profile, root, planned);
+  if (!request.wrapper.empty()) wrap_command(request.wrapper, planned.plan);
+  planned.plan.root.insert(planned.plan.root.end(), request.mounts.begin(), request.mounts.end());
   return planned;
 }
 
 void plan_command(const Profile& profile, JobRoot& root, Planned& planned) {
   Plan& plan = planned.plan;
-  const Launch launch = plan_launch(plan.arguments, planned.command_is_staged, root);
+  const Launch launch = plan.arguments.empty()
+                            ? Launch{}
+                            : plan_launch(plan.arguments, planned.command_is_staged, root);
   plan.executable = launch.executable;
   plan.arguments = launch.arguments;
   plan.environment = job_environment(profile, plan.limits, launch, root.pinned().bundle);
@@ -130,6 +160,7 @@ void plan_command(const Profile& profile, JobRoot& root, Planned& planned) {
   }
   if (plan.execute_anything || is_within(launch.real_path, "/usr/lib/jvm"))
     root.add_java_settings();
+  plan.root = root.entries();
   planned.executable = launch.real_path;
   planned.interpreter_note = join(launch.notes, "; ");
 }

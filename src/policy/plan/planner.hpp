@@ -21,12 +21,11 @@ struct Planned {
   bool command_is_staged = false;
 };
 
-// Throws a CommandFailure if COMMAND is missing or cannot be executed. For the vm backend it leaves
-// plan_command to the guest.
+// For the vm backend it leaves plan_command to the guest.
 Planned make_plan(const Profile& profile, const RunRequest& request,
                   const std::string& state_directory, const PinnedTrees& pinned = {});
 
-// Finds the program that plan.arguments names, and adds it to the plan and to `root`.
+// Finds the program that plan.arguments names, adds it to `root`, and completes the plan.
 void plan_command(const Profile& profile, JobRoot& root, Planned& planned);
 
 }  // namespace sbx

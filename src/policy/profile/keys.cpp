@@ -158,7 +158,7 @@ void apply_setting(const std::vector<Key>& keys, const Setting& setting, KeySour
   try {
     key->field.assign(setting.value);
   } catch (const Failure& failure) {
-    fail("{}: {}", key->name, failure.what());
+    throw failure.within(key->name);
   }
 }
 

@@ -27,7 +27,7 @@ auto blaming(const Origin& origin, const Step& step) {
   try {
     return step();
   } catch (const Failure& failure) {
-    fail("{}: {}", escaped(origin()), failure.what());
+    throw failure.within(escaped(origin()));
   }
 }
 
@@ -44,7 +44,7 @@ void derive_machine(Profile& profile) {
   // In whole GiB, so that most profiles fit one of an image's few snapshots.
   const std::uint64_t needed = limits.memory + profile.input.max_size + 256 * kMiB;
   if (vm.memory == 0) vm.memory = std::min((needed + kGiB - 1) / kGiB * kGiB, kLargestSize);
-  // The monitor's own memory, and the output volume.
+  // The VMM's own memory, and the output volume.
   const std::uint64_t overhead = std::max(256 * kMiB, 192 * kMiB + limits.out);
   if (vm.host_memory == 0) vm.host_memory = std::min(vm.memory + overhead, kLargestSize);
   if (vm.host_cpu_time == 0) {

@@ -34,7 +34,7 @@ struct VmSettings {
   bool snapshot = true;
   std::uint64_t memory = 0;
   std::uint64_t cpus = 2;
-  // The envelope around the monitor.
+  // The envelope around the VMM.
   std::uint64_t host_memory = 0;
   std::uint64_t host_tasks = 32;
   std::uint64_t host_open_files = 128;

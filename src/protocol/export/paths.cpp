@@ -1,8 +1,11 @@
 #include "protocol/export/paths.hpp"
 
+#include <utf8proc.h>
+
 #include <algorithm>
 #include <array>
 #include <climits>
+#include <memory>
 
 #include "base/glob.hpp"
 #include "base/text.hpp"
@@ -16,45 +19,15 @@ struct KnownExtension {
   std::string_view media_type;
 };
 
-// Capitals from `first` to `last`, every `step`; each small letter is `distance` further on.
-struct CapitalRange {
-  char32_t first;
-  char32_t last;
-  char32_t step;
-  char32_t distance;
-};
-
-// Latin, Greek, Cyrillic and Armenian. A static executable has no locale to ask.
-char32_t small_letter(char32_t letter) {
-  static constexpr auto kCapitals = std::to_array<CapitalRange>({
-      {'A', 'Z', 1, 32},     {0xC0, 0xD6, 1, 32},    {0xD8, 0xDE, 1, 32},    {0x100, 0x12E, 2, 1},
-      {0x132, 0x136, 2, 1},  {0x139, 0x147, 2, 1},   {0x14A, 0x176, 2, 1},   {0x179, 0x17D, 2, 1},
-      {0x1F8, 0x21E, 2, 1},  {0x386, 0x386, 1, 38},  {0x388, 0x38A, 1, 37},  {0x38C, 0x38C, 1, 64},
-      {0x38E, 0x38F, 1, 63}, {0x391, 0x3AB, 1, 32},  {0x3C2, 0x3C2, 1, 1},   {0x400, 0x40F, 1, 80},
-      {0x410, 0x42F, 1, 32}, {0x460, 0x480, 2, 1},   {0x48A, 0x4BE, 2, 1},   {0x4D0, 0x52E, 2, 1},
-      {0x531, 0x556, 1, 48}, {0x1E00, 0x1E94, 2, 1}, {0x1EA0, 0x1EFE, 2, 1},
-  });
-  for (const auto& [first, last, step, distance] : kCapitals) {
-    if (letter < first) break;
-    if (letter <= last && (letter - first) % step == 0) return letter + distance;
-  }
-  return letter;
-}
-
-// Only for comparing: what is not ASCII becomes three bytes, none of which is a slash.
+// As file systems that ignore letter case, or the way that an accent is encoded, compare names.
 std::string case_folded(std::string_view path) {
-  std::string folded;
-  while (const auto point = first_code_point(path)) {
-    const char32_t letter = small_letter(point->value);
-    if (letter < 0x80) {
-      folded += static_cast<char>(letter);
-    } else {
-      for (const unsigned shift : {14U, 7U, 0U})
-        folded += static_cast<char>(letter >> shift | 0x80U);
-    }
-    path.remove_prefix(point->length);
-  }
-  return folded.append(path);
+  utf8proc_uint8_t* mapped = nullptr;
+  const auto length =
+      utf8proc_map(reinterpret_cast<const utf8proc_uint8_t*>(path.data()), std::ssize(path),
+                   &mapped, static_cast<utf8proc_option_t>(UTF8PROC_CASEFOLD | UTF8PROC_DECOMPOSE));
+  const std::unique_ptr<utf8proc_uint8_t, decltype(&std::free)> owner(mapped, &std::free);
+  if (length == UTF8PROC_ERROR_NOMEM) throw std::bad_alloc();
+  return length < 0 ? std::string(path) : std::string(mapped, mapped + length);
 }
 
 std::optional<std::string_view> component_defect(std::string_view name) {

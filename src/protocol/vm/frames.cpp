@@ -44,7 +44,8 @@ void Flow::admit(const Frame& frame) {
   if (frame.attempt_id != attempt_id_) fail("a frame belongs to another attempt");
   if (frame.sequence != frames_) fail("frame {} came in place of {}", frame.sequence, frames_);
   bytes_ += size;
-  if (++frames_ > kMostFrames || bytes_ > kMostSessionBytes) fail("the session is too long");
+  if (++frames_ > kMostFrames || bytes_ > kMostConversationBytes)
+    fail("the conversation is too long");
 }
 
 }  // namespace sbx::vm

@@ -1,6 +1,6 @@
 // The control channel between the launcher and a guest's init. The host speaks first:
 //
-//   host   HEARTBEAT   opens the session
+//   host   HEARTBEAT   opens the conversation
 //   guest  HEARTBEAT   the machine is up
 //   host   START       a seed, the time, and where the job's order lies in the input volume
 //   guest  STATUS      the job runs
@@ -20,13 +20,13 @@
 namespace sbx::vm {
 
 // Part of every frame and of every image. Raise it with any change to what crosses.
-constexpr std::uint64_t kProtocolVersion = 1;
+constexpr std::uint64_t kProtocolVersion = 2;
 
 enum class FrameType : std::uint8_t { kStart = 1, kCancel, kStatus, kExit, kHeartbeat, kError };
 
 constexpr std::size_t kLargestFrame = 65'536;
 constexpr std::uint64_t kMostFrames = 128;
-constexpr std::uint64_t kMostSessionBytes = 1U << 20U;
+constexpr std::uint64_t kMostConversationBytes = 1U << 20U;
 
 struct Frame {
   std::string attempt_id;
@@ -46,7 +46,7 @@ class FrameReader {
   std::string unread_;
 };
 
-// One direction of one attempt's session, and its bounds.
+// One direction of one attempt's conversation, and its bounds.
 class Flow {
  public:
   explicit Flow(std::string attempt_id) : attempt_id_(std::move(attempt_id)) {}

@@ -43,8 +43,8 @@ void members(Codec& codec, JobOrder& order) {
   Plan& plan = order.plan;
   codec(plan.arguments, plan.environment, plan.proc_view, plan.inputs, plan.input_directories,
         plan.executable_scratch, plan.execute_anything, plan.filters.with_cgroup, plan.limits,
-        plan.budgets.setup, plan.budgets.stop, plan.budgets.exporting, plan.budgets.deadline,
-        plan.strict, plan.export_rules.allow, plan.export_rules.when,
+        plan.budgets.slots, plan.budgets.setup, plan.budgets.stop, plan.budgets.exporting,
+        plan.budgets.deadline, plan.strict, plan.export_rules.allow, plan.export_rules.when,
         plan.export_rules.max_file_size);
   codec(order.command_is_staged, order.variables, order.programs, order.shared, order.bundle.path,
         order.bundle.programs, order.bundle.variable, order.output_room);

@@ -38,8 +38,9 @@ struct Ended {
 
 // ERROR
 struct Refused {
-  int exit_code = kExitRefused;
-  std::string message;
+  ErrorCode code = ErrorCode::kOther;
+  std::string cause;
+  std::string fix;
 };
 
 constexpr std::size_t kLongestRefusal = 4096;
@@ -71,7 +72,7 @@ void members(Codec& codec, Ended& ended) {
 
 template <typename Codec>
 void members(Codec& codec, Refused& refused) {
-  codec(refused.exit_code, refused.message);
+  codec(refused.code, refused.cause, refused.fix);
 }
 
 }  // namespace sbx::vm

@@ -37,7 +37,7 @@ Fd clone_mount(int directory, const std::string& name) {
 Fd clone_host_tree(const std::string& path, unsigned attributes) {
   // The plan resolved this path. A link in it now means that someone has swapped it since.
   const Fd source = try_open_without_links(AT_FDCWD, path, O_PATH);
-  check(source.get(), "open {}", path);
+  check(source.get(), ErrorCode::kPathUnreachable, "open {}", path);
   Fd tree = clone_tree(source.get(), "", AT_RECURSIVE);
   check(tree.get(), "mount {}", path);
   restrict_mount(tree.get(), attributes, Depth::kRecursive);

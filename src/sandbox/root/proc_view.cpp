@@ -64,11 +64,16 @@ void cover_host_entries(int root, int proc, const Limits& limits) {
 
 }  // namespace
 
-void add_proc(int root, const Plan& plan) {
+Fd new_proc(ProcView view) {
   // The job cannot trace init, so this hides PID 1 and with it the launcher's command line.
   MountOptions options = {{"hidepid", "ptraceable"}};
-  if (plan.proc_view == ProcView::kProcesses) options.emplace_back("subset", "pid");
-  const Fd proc = new_filesystem("proc", options, kReadOnly | MOUNT_ATTR_NOEXEC);
+  if (view == ProcView::kProcesses) options.emplace_back("subset", "pid");
+  return failing_as(ErrorCode::kNoProc,
+                    [&] { return new_filesystem("proc", options, kReadOnly | MOUNT_ATTR_NOEXEC); });
+}
+
+void add_proc(int root, const SandboxPlan& plan) {
+  const Fd proc = new_proc(plan.proc_view);
   make_directories(root, "proc", 0755);
   if (plan.proc_view == ProcView::kProcesses) return attach(proc.get(), root, "proc");
   cover_host_entries(root, proc.get(), plan.limits);

@@ -1,10 +1,12 @@
 // The job's /proc: its own processes, and nothing of the host.
 #pragma once
 
+#include "base/fd.hpp"
 #include "protocol/plan.hpp"
 
 namespace sbx {
 
-void add_proc(int root, const Plan& plan);
+Fd new_proc(ProcView view);
+void add_proc(int root, const SandboxPlan& plan);
 
 }  // namespace sbx

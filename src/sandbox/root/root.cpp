@@ -69,20 +69,20 @@ void add_terminals(int root, std::uint64_t most, const HostTrees& trees) {
         "devpts", {{"max", std::to_string(most)}, {"ptmxmode", "600"}}, kDeviceAttributes);
     add_mount(root, "dev/pts", terminals.get());
   } catch (const Failure& failure) {
-    fail("{}; to do without terminals, --set limits.terminals=0", failure.what());
+    throw failure.or_fix({"to do without terminals, --set limits.terminals=0"});
   }
   add_link(root, "dev/ptmx", "pts/ptmx");
   if (trees.contains(kOwnTerminal)) add_mount(root, "dev/tty", trees.at(kOwnTerminal).get());
 }
 
-Fd bounded_tmpfs(const Plan& plan, std::uint64_t bytes, std::uint64_t inodes) {
+Fd bounded_tmpfs(const SandboxPlan& plan, std::uint64_t bytes, std::uint64_t inodes) {
   return new_filesystem(
       "tmpfs",
       {{"size", std::to_string(bytes)}, {"nr_inodes", std::to_string(inodes)}, {"mode", "755"}},
       kInert | (plan.executable_scratch ? 0 : MOUNT_ATTR_NOEXEC));
 }
 
-std::uint64_t inodes_planted_in_tmp(const Plan& plan) {
+std::uint64_t inodes_planted_in_tmp(const SandboxPlan& plan) {
   std::set<std::string_view> planted;
   for (const RootEntry& entry : plan.root) {
     for (std::string_view path = entry.path; path.starts_with("/tmp/"); path = parent_of(path)) {
@@ -93,7 +93,7 @@ std::uint64_t inodes_planted_in_tmp(const Plan& plan) {
 }
 
 // One tmpfs, so that the three share one budget. Its own top ends up covered by /scratch.
-Fd add_scratch(int root, const Plan& plan) {
+Fd add_scratch(int root, const SandboxPlan& plan) {
   constexpr std::array kViews = {"tmp", "dev/shm", "scratch"};
   const std::uint64_t planted = 1 + kViews.size() + inodes_planted_in_tmp(plan);
   Fd scratch = bounded_tmpfs(plan, plan.limits.scratch, plan.limits.scratch_inodes + planted);
@@ -107,7 +107,7 @@ Fd add_scratch(int root, const Plan& plan) {
   return scratch;
 }
 
-Fd add_out(int root, const Plan& plan) {
+Fd add_out(int root, const SandboxPlan& plan) {
   constexpr std::size_t kLongestInlineLink = 127;  // tmpfs gives a longer target a page
   std::uint64_t inodes = plan.limits.out_inodes + 1 + plan.input_directories.size();
   std::uint64_t bytes = plan.limits.out;
@@ -135,19 +135,19 @@ void add_entry(int root, const RootEntry& entry, const HostTrees& trees) {
   }
 }
 
-void copy_inputs(const Plan& plan, int in, int parcel) {
+void copy_inputs(const SandboxPlan& plan, int in, int staged) {
   for (const std::string& directory : plan.input_directories) make_directories(in, directory, 0755);
   std::uint64_t offset = 0;
   for (const Input& input : plan.inputs) {
     const Fd copy = try_open_beneath(in, input.name, O_WRONLY | O_CREAT | O_EXCL,
                                      input.executable ? 0755 : 0644);
     check(copy.get(), "create /in/{}", input.name);
-    copy_range(parcel, offset, input.size, copy.get(), input.name);
+    copy_range(staged, offset, input.size, copy.get(), input.name);
     offset += input.size;
   }
 }
 
-void link_inputs(const Plan& plan, int out) {
+void link_inputs(const SandboxPlan& plan, int out) {
   for (const std::string& directory : plan.input_directories)
     make_directories(out, directory, 0755);
   for (const Input& input : plan.inputs) {
@@ -160,20 +160,20 @@ void link_inputs(const Plan& plan, int out) {
 
 }  // namespace
 
-void clone_host_trees(const Plan& plan, HostTrees& trees) {
+void clone_host_trees(const SandboxPlan& plan, HostTrees& trees) {
   for (const char* device : kDevices) trees[device] = clone_host_tree(device, kDeviceAttributes);
   if (plan.limits.terminals > 0 && try_status(AT_FDCWD, kOwnTerminal)) {
     trees[kOwnTerminal] = clone_host_tree(kOwnTerminal, kDeviceAttributes);
   }
   for (const RootEntry& entry : plan.root) {
     if (entry.kind == RootEntry::Kind::kBind && !trees.contains(entry.path)) {
-      const bool is_kvm = entry.value == "/dev/kvm";  // for a monitor; no profile can share it
+      const bool is_kvm = entry.value == "/dev/kvm";  // for a VMM; no profile can share it
       trees[entry.path] = clone_host_tree(entry.value, is_kvm ? kDeviceAttributes : kReadOnly);
     }
   }
 }
 
-RootMounts build_root(const Plan& plan, const HostTrees& trees) {
+RootMounts build_root(const SandboxPlan& plan, const HostTrees& trees) {
   RootMounts job{.root = new_filesystem("tmpfs", {{"mode", "755"}}, kInert)};
   const int root = job.root.get();
   park_root(root);
@@ -187,9 +187,9 @@ RootMounts build_root(const Plan& plan, const HostTrees& trees) {
   return job;
 }
 
-void finish_root(const Plan& plan, const RootMounts& root, int parcel) {
+void finish_root(const SandboxPlan& plan, const RootMounts& root, int staged) {
   if (!plan.inputs.empty() || !plan.input_directories.empty()) {
-    copy_inputs(plan, open_file(root.root.get(), "in", O_PATH | O_DIRECTORY).get(), parcel);
+    copy_inputs(plan, open_file(root.root.get(), "in", O_PATH | O_DIRECTORY).get(), staged);
   }
   link_inputs(plan, root.out.get());
   if (!hooks::weakened("readonly")) restrict_mount(root.root.get(), kReadOnly, Depth::kThisMount);

@@ -13,7 +13,7 @@ namespace sbx {
 using HostTrees = std::map<std::string, Fd>;
 
 // Adds those that the plan binds and `trees` still lacks.
-void clone_host_trees(const Plan& plan, HostTrees& trees);
+void clone_host_trees(const SandboxPlan& plan, HostTrees& trees);
 
 struct RootMounts {
   Fd root;
@@ -22,10 +22,10 @@ struct RootMounts {
 };
 
 // Builds everything but the inputs, ready for enter_root().
-RootMounts build_root(const Plan& plan, const HostTrees& trees);
+RootMounts build_root(const SandboxPlan& plan, const HostTrees& trees);
 
-// Copies the inputs from `parcel`, which holds their bytes in the plan's order, links them into
+// Copies the inputs from `staged`, which holds their bytes in the plan's order, links them into
 // /out, and makes the root read-only.
-void finish_root(const Plan& plan, const RootMounts& root, int parcel);
+void finish_root(const SandboxPlan& plan, const RootMounts& root, int staged);
 
 }  // namespace sbx

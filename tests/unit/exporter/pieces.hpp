@@ -27,9 +27,9 @@ class Pieces final : public sbx::Chunks {
 inline std::string judged(sbx::FileFormat format, std::string_view content, std::size_t piece_size,
                           const sbx::CsvRules& rules) {
   Pieces pieces(content, piece_size);
-  const sbx::Finding finding = sbx::validate(format, pieces, rules);
-  if (!finding) return pieces.all_read() ? "ok" : "accepted unread";
-  return std::string(sbx::reason_code(finding->reason)) + ": " + finding->detail;
+  const sbx::MaybeFlaw flaw = sbx::validate(format, pieces, rules);
+  if (!flaw) return pieces.all_read() ? "ok" : "accepted unread";
+  return std::string(sbx::reason_code(flaw->reason)) + ": " + flaw->detail;
 }
 
 inline std::string code_of(const std::string& verdict) {

@@ -10,8 +10,8 @@ TEST_CASE("the order's layout changes only together with the protocol's version"
   JobOrder order;
   order.plan.inputs.emplace_back();
   order.shared.emplace_back().files.emplace_back();
-  CHECK(kProtocolVersion == 1);
-  CHECK(encode(order).size() == 432);
+  CHECK(kProtocolVersion == 2);
+  CHECK(encode(order).size() == 440);
 }
 
 }  // namespace sbx::vm

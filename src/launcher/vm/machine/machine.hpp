@@ -1,4 +1,4 @@
-// One virtual machine, in terms that hold for any monitor.
+// One virtual machine, in terms that hold for any VMM.
 #pragma once
 
 #include <array>
@@ -11,7 +11,7 @@ namespace sbx::vm {
 
 struct Machine {
   VmSettings settings;
-  std::string monitor;  // the program, on the host
+  std::string vmm;  // the program, on the host
   Image image;
 
   [[nodiscard]] bool emulated() const {
@@ -32,7 +32,7 @@ void require_kvm();
 // The guest's serial ports, in its order.
 enum Port : std::uint8_t { kControlPort, kInputPort, kOutputPort, kErrorsPort, kPortCount };
 
-// The descriptors that a monitor inherits: all that it has of the attempt. -1 for none.
+// The descriptors that a VMM inherits: all that it has of the attempt. -1 for none.
 struct Wiring {
   std::array<int, kPortCount> ports{};
   int input_volume = -1;

@@ -22,10 +22,10 @@ class Room {
   void take(std::uint64_t bytes, std::string_view what) {
     used_ += (bytes / kGuestPage + 1) * kGuestPage;
     if (used_ <= memory_) return;
-    fail(
-        "vm.memory ({}) has no room for {}: a guest holds limits.memory, a copy of all that it is "
-        "given, and {} for itself; raise vm.memory",
-        format_size(memory_), escaped(what), format_size(kGuestReserve));
+    fail(ErrorCode::kInputTooLarge,
+         "vm.memory ({}) has no room for {}: a guest holds limits.memory, a copy of all that it is "
+         "given, and {} for itself; raise vm.memory",
+         format_size(memory_), escaped(what), format_size(kGuestReserve));
   }
 
  private:
@@ -35,10 +35,10 @@ class Room {
 
 void refuse_guest_path(const std::string& path) {
   if (!is_within(path, "/usr") && !is_within(path, "/etc")) return;
-  fail(
-      "cannot share {}: a guest has its own /usr and /etc; copy it with --in, or add its package "
-      "with scripts/build-vm-image",
-      escaped(path));
+  fail(ErrorCode::kShareRefused,
+       "cannot share {}: a guest has its own /usr and /etc; copy it with --in, or add its package "
+       "with scripts/build-vm-image",
+       escaped(path));
 }
 
 // Whether a job on the namespace backend could read it. Root's runs as a stranger.
@@ -60,28 +60,21 @@ std::vector<VolumeEntry> files_of_bind(const RootEntry& bind, Room& room) {
     files.push_back(std::move(entry));
     return true;
   });
-  if (files.empty()) fail("cannot share {}: the job could not read it", escaped(bind.path));
+  if (files.empty())
+    fail(ErrorCode::kShareRefused, "cannot share {}: the job could not read it",
+         escaped(bind.path));
   return files;
-}
-
-// The guest has a system of its own, so only what was added to the host's crosses.
-void drop_host_system(Plan& plan) {
-  const std::vector<RootEntry> system = JobRoot(plan.limits.cpus, "").entries();
-  std::erase_if(plan.root, [&](const RootEntry& entry) {
-    return std::ranges::count(system, entry.path, &RootEntry::path) > 0;
-  });
 }
 
 }  // namespace
 
-MachinePlan plan_machine(const Profile& profile, const PinnedTrees& pinned, Planned& planned) {
+MachinePlan plan_machine(const Profile& profile, const PinnedTrees& pinned,
+                         const Planned& planned) {
   if (!pinned.image.empty())
-    fail("runtime.image does not apply to the vm backend, whose system is vm.image; unset it");
+    fail(ErrorCode::kProfileInvalid,
+         "runtime.image does not apply to the vm backend, whose system is vm.image; unset it");
   const Machine machine = find_machine(profile.vm);
-  Plan& plan = planned.plan;
-  drop_host_system(plan);
-  plan.limits.cpus = std::min(plan.limits.cpus, profile.vm.cpus);
-
+  const Plan& plan = planned.plan;
   // A file with holes can be larger than /out, and the exporter reads up to export.max_total.
   JobOrder order{.plan = plan,
                  .command_is_staged = planned.command_is_staged,
@@ -102,8 +95,6 @@ MachinePlan plan_machine(const Profile& profile, const PinnedTrees& pinned, Plan
     if (entry.kind == RootEntry::Kind::kBind)
       order.shared.back().files = files_of_bind(entry, room);
   }
-  planned.interpreter_note =
-      formatted("{} is looked up in the guest's image", plan.arguments.at(0));
   return {machine, std::move(order)};
 }
 

@@ -12,8 +12,8 @@ struct MachinePlan {
   JobOrder order;  // its binds still name their sources, and their files have no offsets yet
 };
 
-// Refuses what a guest cannot be given. Leaves in `planned` only what the guest will get.
-MachinePlan plan_machine(const Profile& profile, const PinnedTrees& pinned, Planned& planned);
+// Refuses what a guest cannot be given.
+MachinePlan plan_machine(const Profile& profile, const PinnedTrees& pinned, const Planned& planned);
 
 // For --dry-run.
 std::string describe_machine(const Machine& machine);

@@ -4,6 +4,7 @@
 #include <sys/utsname.h>
 
 #include <cstring>
+#include <nlohmann/json.hpp>
 
 #include "base/failure.hpp"
 #include "base/files.hpp"
@@ -75,12 +76,24 @@ void add_disks(CommandLine& line, const Wiring& wiring) {
   }
 }
 
-void show_to_qemu(Plan& plan, const std::string& path) {
+void show_to_qemu(SandboxPlan& plan, const std::string& path) {
   if (const auto target = try_read_link(AT_FDCWD, path)) {
     plan.root.push_back({RootEntry::Kind::kLink, path, *target});
   } else if (errno == EINVAL) {
     plan.root.push_back({RootEntry::Kind::kBind, path, path});
   }
+}
+
+using Json = nlohmann::json;
+
+// Cut short if QEMU falls silent.
+std::string next_line(int management, Nanoseconds deadline) {
+  constexpr std::size_t kLongestLine = 1U << 16U;
+  std::string line;
+  for (char byte = 0; byte != '\n' && line.size() < kLongestLine; line += byte) {
+    if (!wait_readable(management, deadline) || read(management, &byte, 1) != 1) break;
+  }
+  return line;
 }
 
 void send_with_file(int socket, std::string text, int file) {
@@ -106,7 +119,7 @@ std::string find_qemu() {
   std::string path;
   try {
     path = try_real_path(find_program("qemu-system-x86_64").path).value_or("");
-  } catch (const CommandFailure&) {
+  } catch (const Failure&) {
     fail("the vm backend needs qemu-system-x86_64 on PATH; install the package qemu-system-x86");
   }
   if (parent_of(path) == "/usr/bin") return path;
@@ -116,9 +129,9 @@ std::string find_qemu() {
       escaped(path));
 }
 
-void plan_qemu(const Machine& machine, const Wiring& wiring, Plan& plan) {
+void plan_qemu(const Machine& machine, const Wiring& wiring, SandboxPlan& plan) {
   CommandLine line;
-  line.add(machine.monitor);
+  line.add(machine.vmm);
   add_board(line, machine);
   add_ports(line, wiring);  // before the disks: the guest knows its devices by their order
   add_disks(line, wiring);
@@ -127,11 +140,11 @@ void plan_qemu(const Machine& machine, const Wiring& wiring, Plan& plan) {
   if (wiring.management >= 0) {
     line.add(formatted("-chardev socket,id=qmp,fd={} -mon qmp,mode=control", wiring.management));
   }
-  plan.executable = machine.monitor;
+  plan.executable = machine.vmm;
   plan.arguments = line.words();
-  plan.executables = {machine.monitor, read_program_format(machine.monitor).interpreter};
+  plan.executables = {machine.vmm, read_program_format(machine.vmm).interpreter};
 
-  for (const char* path : {machine.monitor.c_str(), "/usr/lib", "/usr/lib64", "/lib", "/lib64",
+  for (const char* path : {machine.vmm.c_str(), "/usr/lib", "/usr/lib64", "/lib", "/lib64",
                            "/usr/share/qemu", "/usr/share/seabios"}) {
     show_to_qemu(plan, path);
   }
@@ -147,15 +160,15 @@ void save_snapshot(int management, int file, Nanoseconds deadline) {
   send_with_file(management, R"({"execute": "getfd", "arguments": {"fdname": "file"}})", file);
   write_all(management, R"({"execute": "migrate", "arguments": {"uri": "fd:file"}})", "to QEMU");
 
-  std::string answers;
-  const auto said = [&](const char* word) { return answers.find(word) != std::string::npos; };
-  while (!said(R"("completed")")) {
-    std::array<char, 4096> piece{};
-    const ssize_t size =
-        wait_readable(management, deadline) ? read(management, piece.data(), piece.size()) : 0;
-    if (size > 0) answers.append(piece.data(), size);
-    if (size <= 0 || said(R"("error")") || said(R"("failed")")) {
-      fail("QEMU did not save the snapshot; it said: {}", escaped(answers));
+  // Answers and events come one a line, and the last event says how the migration ended.
+  for (;;) {
+    const std::string line = next_line(management, deadline);
+    const Json answer = Json::parse(line, nullptr, false);
+    const bool is_news = answer.is_object() && answer.value("event", Json()) == "MIGRATION";
+    const Json status = is_news ? answer.value("/data/status"_json_pointer, Json()) : Json();
+    if (status == "completed") return;
+    if (!answer.is_object() || answer.contains("error") || status == "failed") {
+      fail("QEMU did not save the snapshot, and said: {}", escaped(line));
     }
   }
 }

@@ -13,7 +13,7 @@ std::string find_qemu();
 
 // Its executable, command line and root: itself, its libraries and firmware, and the image.
 // Its standard output is the guest's console.
-void plan_qemu(const Machine& machine, const Wiring& wiring, Plan& plan);
+void plan_qemu(const Machine& machine, const Wiring& wiring, SandboxPlan& plan);
 
 // Writes the machine's state to `file`. `management` is our end of Wiring::management.
 void save_snapshot(int management, int file, Nanoseconds deadline);

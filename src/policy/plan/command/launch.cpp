@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "base/failure.hpp"
 #include "base/files.hpp"
 #include "base/paths.hpp"
 #include "base/text.hpp"
@@ -15,9 +16,12 @@ namespace {
 
 constexpr int kLongestScriptChain = 5;  // as the kernel
 
-[[noreturn]] void refuse_execution(const std::string& path, const std::string& why) {
-  throw CommandFailure(CommandFailure::kNotExecutable,
-                       formatted("cannot execute {}: {}", escaped(path), why));
+template <typename... Args>
+[[noreturn]] void refuse_execution(const std::string& path, fmt::format_string<const Args&...> why,
+                                   const Args&... arguments) try {
+  fail<Args...>(ErrorCode::kCommandNotExecutable, why, arguments...);
+} catch (const Failure& failure) {
+  throw failure.within("cannot execute " + escaped(path));
 }
 
 // What follows `env` on a #! line, from the program's name on.
@@ -81,7 +85,8 @@ class LaunchPlanner {
     try {
       if (program.source.empty()) shared = share_program(program.path, root_);
     } catch (const Failure& failure) {
-      fail("cannot bring {} into the sandbox: {}", escaped(program.path), failure.what());
+      throw failure.within(formatted("cannot bring {} into the sandbox", escaped(program.path)))
+          .or_code(ErrorCode::kShareRefused);
     }
     if (launch_.real_path.empty()) launch_.real_path = shared.real_path;
     launch_.programs.push_back(program.path);
@@ -127,9 +132,9 @@ class LaunchPlanner {
                                    : try_status(AT_FDCWD, line.interpreter).has_value();
     if (!line.interpreter.starts_with('/') || !exists) {
       refuse_execution(script,
-                       formatted("its #! line names {}, which is not an absolute path that "
-                                 "exists{}",
-                                 escaped(line.interpreter), on_image() ? " in the image" : ""));
+                       "its #! line names {}, which is not an absolute path that "
+                       "exists{}",
+                       escaped(line.interpreter), on_image() ? " in the image" : "");
     }
     std::vector<std::string> words{line.interpreter};
     if (!line.argument.empty()) words.push_back(line.argument);
@@ -157,13 +162,13 @@ class LaunchPlanner {
     const bool exists =
         on_image() ? root_.locate(loader).has_value() : access(loader.c_str(), X_OK) == 0;
     if (!loader.starts_with('/') || !exists) {
-      refuse_execution(program, formatted("its loader {} is missing", escaped(loader)));
+      refuse_execution(program, "its loader {} is missing", escaped(loader));
     }
     // The program chose this path, so nothing is mounted for it unasked.
     const std::string directory(parent_of(loader));
     if (!on_image() && !loader.starts_with("/lib") && !root_.shows(eventual_path(loader))) {
-      refuse_execution(program, formatted("its loader {} is not in the sandbox; add --ro {}",
-                                          escaped(loader), shell_word(directory)));
+      refuse_execution(program, "its loader {} is not in the sandbox; add --ro {}", escaped(loader),
+                       shell_word(directory));
     }
     launch_.programs.push_back(loader);
   }

@@ -2,6 +2,7 @@
 
 #include <vector>
 
+#include "base/failure.hpp"
 #include "base/files.hpp"
 #include "base/paths.hpp"
 #include "base/text.hpp"
@@ -51,13 +52,12 @@ std::optional<FoundProgram> find_pinned_program(const std::string& name, const J
   }
   if (pinned.image.empty()) return std::nullopt;
   if (!unusable.empty()) {
-    throw CommandFailure(CommandFailure::kNotExecutable,
-                         formatted("cannot execute {} of the image", escaped(unusable)));
+    fail(ErrorCode::kCommandNotExecutable, "cannot execute {} of the image", escaped(unusable));
   }
-  throw CommandFailure(CommandFailure::kNotFound,
-                       formatted("{}: command not found in the image; with runtime.image, the "
-                                 "host's programs are not used",
-                                 shell_word(name)));
+  fail(ErrorCode::kCommandNotFound,
+       "{}: command not found in the image; with runtime.image, the "
+       "host's programs are not used",
+       shell_word(name));
 }
 
 }  // namespace sbx

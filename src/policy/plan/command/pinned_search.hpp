@@ -9,7 +9,7 @@
 
 namespace sbx {
 
-// Empty if the host is to be searched instead. With an image it never is: that is a CommandFailure.
+// Empty if the host is to be searched instead. With an image it never is: that is a Failure.
 std::optional<FoundProgram> find_pinned_program(const std::string& name, const JobRoot& root);
 
 }  // namespace sbx

@@ -5,6 +5,7 @@
 #include <cstring>
 #include <vector>
 
+#include "base/failure.hpp"
 #include "base/files.hpp"
 #include "base/paths.hpp"
 #include "base/text.hpp"
@@ -25,10 +26,9 @@ int execution_error(const std::string& path) {
 [[noreturn]] void refuse_program(const std::string& path, int error) {
   const bool missing = error == ENOENT || error == ENOTDIR;
   const bool fixable = error == EACCES && path_exists(path);
-  throw CommandFailure(
-      missing ? CommandFailure::kNotFound : CommandFailure::kNotExecutable,
-      formatted("cannot execute {}: {}{}", escaped(path), error_text(error),
-                fixable ? "; run chmod +x on it, or put its interpreter in front" : ""));
+  throw Failure(missing ? ErrorCode::kCommandNotFound : ErrorCode::kCommandNotExecutable,
+                formatted("cannot execute {}: {}", escaped(path), error_text(error)),
+                {fixable ? "run chmod +x on it, or put its interpreter in front" : ""});
 }
 
 // PYENV_ROOT, if `path` is one of pyenv's shims.
@@ -111,10 +111,10 @@ std::optional<FoundProgram> behind_shim(const std::string& root, std::string_vie
     }
   }
   if (!missing) return std::nullopt;
-  throw CommandFailure(CommandFailure::kNotFound,
-                       formatted("pyenv version '{}', set by {}, is not installed; install it, or "
-                                 "choose another with PYENV_VERSION",
-                                 escaped(*missing), escaped(choice.origin)));
+  fail(ErrorCode::kCommandNotFound,
+       "pyenv version '{}', set by {}, is not installed; install it, or "
+       "choose another with PYENV_VERSION",
+       escaped(*missing), escaped(choice.origin));
 }
 
 std::vector<std::string> search_directories() {
@@ -154,15 +154,15 @@ FoundProgram find_by_name(const std::string& name) {
   if (!unusable.empty()) refuse_program(unusable, EACCES);
   std::string fix;
   if (path_exists(name)) {
-    fix = formatted("; for the file here write {}, or put its interpreter in front",
+    fix = formatted("for the file here write {}, or put its interpreter in front",
                     shell_word("./" + name));
   } else if (name.find(' ') != std::string::npos) {
-    fix = formatted("; for a shell command write -- sh -c {}", shell_word(name));
+    fix = formatted("for a shell command write -- sh -c {}", shell_word(name));
   } else if (name.find('=') != std::string::npos) {
-    fix = formatted("; to set a variable write --env {} before the --", shell_word(name));
+    fix = formatted("to set a variable write --env {} before the --", shell_word(name));
   }
-  throw CommandFailure(CommandFailure::kNotFound,
-                       formatted("{}: command not found on PATH{}", shell_word(name), fix));
+  throw Failure(ErrorCode::kCommandNotFound, shell_word(name) + ": command not found on PATH",
+                {fix});
 }
 
 }  // namespace

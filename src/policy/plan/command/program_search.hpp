@@ -3,23 +3,7 @@
 
 #include <string>
 
-#include "base/failure.hpp"
-
 namespace sbx {
-
-// The command cannot be executed (126), or was not found (127).
-class CommandFailure : public Failure {
- public:
-  static constexpr int kNotExecutable = 126;
-  static constexpr int kNotFound = 127;
-
-  CommandFailure(int exit_code, const std::string& message)
-      : Failure(message), exit_code_(exit_code) {}
-  [[nodiscard]] int exit_code() const { return exit_code_; }
-
- private:
-  int exit_code_;
-};
 
 struct FoundProgram {
   std::string path;    // absolute, with its links: a venv is known by the path that starts it

@@ -1,10 +1,11 @@
-// Where --report goes.
+// Where --report, --log and --status-fd go.
 #pragma once
 
 #include <functional>
 #include <string>
 #include <string_view>
 
+#include "base/fd.hpp"
 #include "protocol/plan.hpp"
 
 namespace sbx {
@@ -14,16 +15,20 @@ void check_report_path(const std::string& path, const std::string& destination);
 // Creates the destination, if the report goes there.
 void prepare_report_path(const std::string& path, const std::string& destination);
 
-// Whether it is an input or the profile, and not just the last run's report.
-bool report_would_destroy(const std::string& path, const Plan& plan);
+// Whether it is an input or the profile, and not just the last run's report or log.
+bool would_destroy(const std::string& path, bool is_log, const Plan& plan);
 
 // A device, a pipe or a descriptor such as /dev/stdout: it is written in place, and may stall.
-bool is_report_stream(const std::string& path);
+bool is_stream(const std::string& path);
 void write_report_stream(const std::string& path, std::string_view text);
 
 // Replaces the file atomically. `announce` gets the directory before a temporary is made in it.
 void write_report_file(const std::string& path, std::string_view text,
                        const std::string& attempt_id,
                        const std::function<void(const std::string&)>& announce);
+
+// For appending. `destination` is created if the log goes there.
+Fd open_log(const std::string& path, const std::string& destination);
+int writable_descriptor(const std::string& number);
 
 }  // namespace sbx

@@ -1,6 +1,7 @@
-#include "cli/run/report_file.hpp"
+#include "cli/run/own_streams.hpp"
 
 #include <algorithm>
+#include <climits>
 
 #include "base/failure.hpp"
 #include "base/files.hpp"
@@ -20,13 +21,14 @@ bool lies_in_destination(const std::string& path, const std::string& destination
 }
 
 [[noreturn]] void fail_report(const std::string& path, int error_number) {
-  fail("cannot write the report {}: {}; give --report a file in a writable directory",
+  fail(ErrorCode::kOutputUnwritable,
+       "cannot write the report {}: {}; give --report a file in a writable directory",
        escaped(path), error_text(error_number));
 }
 
 }  // namespace
 
-bool is_report_stream(const std::string& path) {
+bool is_stream(const std::string& path) {
   if (path.starts_with("/dev/std") || path.starts_with("/dev/fd/") || path.starts_with("/proc/"))
     return true;
   const auto status = try_status(AT_FDCWD, path);
@@ -34,7 +36,7 @@ bool is_report_stream(const std::string& path) {
 }
 
 void check_report_path(const std::string& path, const std::string& destination) {
-  if (is_report_stream(path)) return;
+  if (is_stream(path)) return;
   const auto status = try_status(AT_FDCWD, path);
   if (path.ends_with('/') || (status && S_ISDIR(status->st_mode))) fail_report(path, EISDIR);
   const std::string directory = directory_of_report(path);
@@ -48,13 +50,15 @@ void prepare_report_path(const std::string& path, const std::string& destination
   if (lies_in_destination(path, destination)) make_directories(AT_FDCWD, destination, 0777);
 }
 
-bool report_would_destroy(const std::string& path, const Plan& plan) {
+bool would_destroy(const std::string& path, bool is_log, const Plan& plan) {
   const auto target = try_real_path(path);
-  if (!target || is_report_stream(path)) return false;
+  if (!target || is_stream(path)) return false;
   const bool is_used = std::ranges::count(plan.inputs, *target, &Input::source) > 0 ||
                        std::ranges::count(plan.protected_files, *target) > 0;
-  return is_used &&
-         try_read_file(AT_FDCWD, path, 64).value_or("").find("sbx.report.") == std::string::npos;
+  if (!is_used) return false;
+  const std::string head = try_read_file(AT_FDCWD, path, 64).value_or("");
+  return is_log ? !head.empty() && !head.starts_with("sbx-exec: ")
+                : head.find("sbx.report.") == std::string::npos;
 }
 
 void write_report_stream(const std::string& path, std::string_view text) {
@@ -75,6 +79,36 @@ void write_report_file(const std::string& path, std::string_view text,
   const int error_number = errno;
   if (file) unlink(temporary.c_str());
   fail_report(path, error_number);
+}
+
+Fd open_log(const std::string& path, const std::string& destination) try {
+  // Not by opening it again, which a socket or another user's pipe would refuse.
+  if (path.starts_with("/dev/fd/")) {
+    return Fd(check(fcntl(writable_descriptor(path.substr(8)), F_DUPFD_CLOEXEC, 3), "copy it"));
+  }
+  prepare_report_path(path, destination);
+  // Non-blocking, so that a FIFO without a reader is an error and no hang.
+  Fd log = try_open(AT_FDCWD, path, O_WRONLY | O_APPEND | O_CREAT | O_NONBLOCK, 0666);
+  check(log.get(), "open it");
+  return log;
+} catch (const Failure& failure) {
+  throw Failure(ErrorCode::kOutputUnwritable,
+                formatted("--log {}: {}", escaped(path), failure.cause()),
+                {"give it a file in a writable directory"});
+}
+
+int writable_descriptor(const std::string& number) {
+  const auto descriptor =
+      static_cast<int>(std::min<std::uint64_t>(leading_number(number).value_or(0), INT_MAX));
+  // Those that we opened ourselves are close-on-exec, and none that we inherited can be.
+  if (std::to_string(descriptor) != number || fcntl(descriptor, F_GETFD) != 0 ||
+      (fcntl(descriptor, F_GETFL) & O_ACCMODE) == O_RDONLY) {
+    fail(
+        ErrorCode::kUsage,
+        "'{}' is not the number of a descriptor that is open for writing; open one, as with 3>FILE",
+        escaped(number));
+  }
+  return descriptor;
 }
 
 }  // namespace sbx

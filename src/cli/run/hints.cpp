@@ -1,0 +1,199 @@
+#include "cli/run/hints.hpp"
+
+#include <algorithm>
+
+#include "base/paths.hpp"
+#include "base/text.hpp"
+#include "base/units.hpp"
+#include "launcher/lifecycle.hpp"
+#include "policy/plan/mentioned_files.hpp"
+
+namespace sbx {
+namespace {
+
+struct LimitValue {
+  enum class Unit { kCount, kBytes, kTime };
+  std::uint64_t amount;
+  Unit unit;
+};
+
+LimitValue value_of_limit(Limit limit, const Limits& limits) {
+  using enum LimitValue::Unit;
+  const auto time = [](Nanoseconds span) {
+    return LimitValue{static_cast<std::uint64_t>(span), kTime};
+  };
+  switch (limit) {
+    case Limit::kNone:
+    case Limit::kWall:
+      return time(limits.wall);
+    case Limit::kCpuTime:
+      return time(limits.cpu_time);
+    case Limit::kProcessCpuTime:
+      return time(limits.process_cpu_time);
+    case Limit::kMemory:
+      return {limits.memory, kBytes};
+    case Limit::kTasks:
+      return {limits.tasks, kCount};
+    case Limit::kFileSize:
+      return {limits.file_size, kBytes};
+    case Limit::kScratch:
+      return {limits.scratch, kBytes};
+    case Limit::kScratchInodes:
+      return {limits.scratch_inodes, kCount};
+    case Limit::kOut:
+      return {limits.out, kBytes};
+    case Limit::kOutInodes:
+      return {limits.out_inodes, kCount};
+    case Limit::kStdout:
+      return {limits.stdout_bytes, kBytes};
+    case Limit::kStderr:
+      return {limits.stderr_bytes, kBytes};
+  }
+  return {};
+}
+
+std::string setting_that_raises(Limit limit, const Limits& limits) {
+  const auto [amount, unit] = value_of_limit(limit, limits);
+  const std::uint64_t raised = std::max<std::uint64_t>(2 * amount, 1);
+  return formatted("limits.{}={}", key_of(limit),
+                   unit == LimitValue::Unit::kTime
+                       ? exact_duration(static_cast<Nanoseconds>(raised))
+                   : unit == LimitValue::Unit::kBytes ? exact_size(raised)
+                                                      : std::to_string(raised));
+}
+
+Hint raise_limit_hint(const std::string& what_happened, Limit limit, const Limits& limits) {
+  const std::string setting = setting_that_raises(limit, limits);
+  return {"limit_reached", formatted("{}; try --set {}", what_happened, setting), setting};
+}
+
+// These make calls fail, and the job's own error seldom says which limit it met.
+void explain_limits(const Limits& limits, const AttemptResult& result, std::vector<Hint>& hints) {
+  for (const auto& [limit, what] :
+       {std::pair{Limit::kTasks, "the job had all the processes and threads"},
+        {Limit::kFileSize, "a file had all the bytes"},
+        {Limit::kScratch, "/scratch, /tmp and /dev/shm had all the bytes"},
+        {Limit::kScratchInodes, "/scratch, /tmp and /dev/shm had all the files"},
+        {Limit::kOut, "/out had all the bytes"},
+        {Limit::kOutInodes, "/out had all the files"}}) {
+    if (!result.limits_hit.has(limit) || limit == result.outcome.limit) continue;
+    hints.push_back(raise_limit_hint(
+        formatted("{} that {} allows", what, limit_with_value(limit, limits)), limit, limits));
+  }
+}
+
+void explain_denials(const AttemptResult& result, std::vector<Hint>& hints) {
+  bool wanted_network = false;
+  std::vector<std::string> calls;
+  for (const Denial& denial : result.denials) {
+    if (denial.detail.starts_with("AF_INET")) {
+      wanted_network = true;
+    } else if (denial.detail != "AF_NETLINK") {  // the C library asks that of many lookups
+      calls.push_back(denial.syscall + (denial.detail.empty() ? "" : " (" + denial.detail + ")"));
+    }
+  }
+  if (wanted_network) {
+    hints.push_back({"network_denied",
+                     "the job tried to use the network, which is always off; fetch what it needs "
+                     "beforehand and "
+                     "pass it with --in, or packages with --bundle"});
+  }
+  if (!calls.empty()) {
+    hints.push_back(
+        {"syscall_denied",
+         formatted("the job was denied {}; `sbx-exec profile seccomp` says why, and seccomp.allow "
+                   "lifts what is safe",
+                   join(calls, ", "))});
+  }
+}
+
+// Only where one value admits every file of that reason.
+std::string setting_that_admits(std::string_view reason) {
+  if (reason == "opaque") return "export.opaque=true";
+  return reason == "formula" ? "export.csv.formulas=allow" : "";
+}
+
+void explain_rejections(const ExportVerdict& verdict, std::vector<Hint>& hints) {
+  constexpr std::size_t kMostShown = 8;
+  std::size_t shown = 0;
+  for (const auto& [path, reason, detail] : verdict.rejected) {
+    if (reason == "sibling_rejected" || ++shown > kMostShown) continue;
+    hints.push_back({"file_rejected",
+                     formatted("rejected {} ({}){}{}", escaped(path), reason,
+                               detail.empty() ? "" : ": ", detail),
+                     setting_that_admits(reason)});
+  }
+  if (shown > kMostShown)
+    hints.push_back(
+        {"file_rejected", formatted("{} more are in the --report", shown - kMostShown)});
+}
+
+void explain_failed_job(const Planned& planned, const AttemptResult& result,
+                        std::vector<Hint>& hints) {
+  explain_limits(planned.plan.limits, result, hints);
+  explain_denials(result, hints);
+  const bool is_unexplained = hints.empty() && planned.hints.empty() && result.outcome.exit_code;
+  for (const std::string& message :
+       is_unexplained ? mentioned_file_hints(planned.plan) : planned.hints)
+    hints.push_back({"file_not_in_sandbox", message});
+}
+
+}  // namespace
+
+std::string limit_with_value(Limit limit, const Limits& limits) {
+  const auto [amount, unit] = value_of_limit(limit, limits);
+  return formatted("limits.{} ({})", key_of(limit),
+                   unit == LimitValue::Unit::kTime
+                       ? format_duration(static_cast<Nanoseconds>(amount))
+                   : unit == LimitValue::Unit::kBytes ? format_size(amount)
+                                                      : std::to_string(amount));
+}
+
+Hint stopping_limit_hint(const Limits& limits, const AttemptResult& result) {
+  const Limit limit = result.outcome.limit;
+  if (result.machine && result.machine->envelope_reached) {
+    return {"limit_reached",
+            formatted("stopped by vm.host.{}, the limit of the whole machine; raise it",
+                      key_of(limit))};
+  }
+  const std::string how = limit == Limit::kWall ? "timed out at " : "stopped by ";
+  return raise_limit_hint(how + limit_with_value(limit, limits), limit, limits);
+}
+
+Hint left_behind_hint(const ExportVerdict& verdict) {
+  constexpr std::size_t kMostNamed = 3;
+  std::vector<std::string> named;
+  for (const std::string& path : verdict.ignored) {
+    if (named.size() < kMostNamed)
+      named.push_back(shell_word(path.ends_with('/') ? path + "**" : path));
+  }
+  const std::uint64_t others = verdict.ignored_count - named.size();
+  return {"left_behind", formatted("left behind {}{} (keep one with --export)", join(named, ", "),
+                                   others > 0 ? formatted(" and {} more", others) : "")};
+}
+
+std::vector<Hint> hints_for(const Run& run, const AttemptResult& result) {
+  std::vector<Hint> hints;
+  const Outcome& outcome = result.outcome;
+  const bool job_failed = outcome.workload != WorkloadOutcome::kSuccess && outcome.refusal == 0;
+  const bool is_explained = result.enforcement && outcome.cancelled_by == 0;
+  if (is_explained && job_failed) explain_failed_job(*run.planned, result, hints);
+  if (is_explained) explain_rejections(result.verdict, hints);
+
+  const auto in_closing_line = [&](Hint hint) {
+    hints.emplace_back(std::move(hint)).in_closing_line = true;
+  };
+  for (const Failure& failure : result.failures) {
+    const Fix& fix = failure.fix();
+    if (!fix.text.empty()) in_closing_line({name_of(failure.code()), fix.text, fix.setting});
+  }
+  if (outcome.cleanup != CleanupOutcome::kVerified) {
+    in_closing_line({"quarantined", "`sbx-exec reconcile` releases it"});
+  } else if (is_explained && job_failed && outcome.limit != Limit::kNone) {
+    in_closing_line(stopping_limit_hint(run.planned->plan.limits, result));
+  }
+  if (result.verdict.ignored_count > 0) in_closing_line(left_behind_hint(result.verdict));
+  return hints;
+}
+
+}  // namespace sbx
