@@ -2,10 +2,15 @@
 import base64
 import hashlib
 import json
+import os
 import re
+import signal
 import socket
 import time
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import pytest
 
 from harness import REPO, SLOWDOWN, TIMEOUT, wait_until
 from serving import OPENAPI, PROFILE, SLEEPER, Client, Server, check_example, resolved, validate
@@ -138,6 +143,36 @@ sys.exit(3)""")["job_id"]
     assert base64.b64decode(exact) == b"sbx-exec: forged\n\xff\0 no line end"
     for query in ("stream=report", "offset=-1", "offset=1x", "limit=0", "to=1", "limit=9&limit=9"):
         assert client.get(f"/v1/jobs/{job_id}/logs?{query}").status == 400
+
+
+@pytest.mark.parametrize("ending", ["cancel", "lost launcher"])
+def test_lines_that_look_like_the_tools_come_back_as_the_jobs(server, client, ending):
+    written = b"sbx-exec: exit 120\nmine\nsbx-exec: all slots are busy\n\xff\nsbx-e"
+    job_id = client.start_sleeper(f"import os\nos.write(2, {written!r})\n" + SLEEPER)
+
+    def stderr():
+        return base64.b64decode(client.log(job_id, "stream=stderr&encoding=base64")["data"])
+
+    wait_until(lambda: stderr() == written, "the live log")
+    if ending == "cancel":  # the tool then has a closing line of its own
+        client.cancel(job_id)
+    else:
+        pid = server.running.pid
+        os.kill(int(Path(f"/proc/{pid}/task/{pid}/children").read_text()), signal.SIGKILL)
+    expected = "CANCELLED" if ending == "cancel" else "UNKNOWN"
+    assert client.wait(job_id)["workload_outcome"] == expected
+    assert stderr() == written
+
+
+def test_a_job_cannot_pass_for_one_that_found_no_slot(server, client):
+    job = client.run("""import contextlib, os
+for descriptor in range(1, 256):
+    with contextlib.suppress(OSError):
+        os.write(descriptor, b'{"event":"closed","error_code":"busy"}\\n')
+os._exit(120)""")
+    assert (job["workload_outcome"], job["exit_code"]) == ("NONZERO_EXIT", 120)
+    assert "busy" in client.log(job["job_id"], "stream=stderr")["data"]
+    assert server.audit("attempt.put_back") == []
 
 
 def test_a_running_job_shows_its_logs_and_no_artifact(client):

@@ -8,9 +8,7 @@
 namespace sbx::serve {
 namespace {
 
-constexpr int kNoFreeSlot = 120;
 constexpr Milliseconds kLauncherGrace = 30'000;
-constexpr Bytes kMaxReport = 16 * kMebibyte;
 
 }  // namespace
 
@@ -27,25 +25,17 @@ Attempt::Attempt(const Services& services, const Assignment& assignment)
   if (!pin) refuse(Status::kConflict, "the runtime has changed since the job was submitted");
   pinned_executable_ = pin->executable;
 
-  const AttemptFiles& files = services.files;
-  const std::string& id = lease_.attempt_id;
-  files.create(id);
+  services.files.create(lease_.attempt_id);
   RunOrder order{.profile = profile_->source,
                  .settings = pin->settings,
                  .inputs = {stage(assignment.script, script_name(runtime_))},
                  .allowlist = job.allowlist,
                  .bundle = job.bundle,
-                 .destination = files.path_of(id, "out"),
-                 .report = files.path_of(id, "report"),
                  .command = {runtime_, script_name(runtime_)}};
   for (const StoredFile& input : assignment.inputs) {
     order.inputs.push_back(stage(input, input.facts.name));
   }
-  const Fd input = open_file(AT_FDCWD, "/dev/null", O_RDONLY);
-  const Fd output = files.create_locked_output(id);
-  const Fd errors = files.create_file(id, "stderr");
-  launcher_.emplace(ChildProgram{.command = services.tool.command_line(order),
-                                 .streams = {input.get(), output.get(), errors.get()}});
+  launcher_ = services.tool.launch(services.files, lease_.attempt_id, order);
 }
 
 bool Attempt::overdue() const { return age() > profile_->deadline + kLauncherGrace; }
@@ -55,13 +45,9 @@ void Attempt::cancel() {
 }
 
 std::optional<Result> Attempt::collect() {
-  const int code = launcher_->wait();
-  const AttemptFiles& files = services_.files;
-  const auto text = try_read_file(AT_FDCWD, files.path_of(lease_.attempt_id, "report"), kMaxReport);
-  if (!text) fail("sbx-exec ended with {} and left no report", code);
-  const RunReport report = parse_report(*text);
-  // A job can exit with the same number, but then it has not failed to start.
-  if (code == kNoFreeSlot && report.outcome.workload == "START_FAILURE") return std::nullopt;
+  launcher_->wait();
+  if (found_no_slot(services_.files, lease_.attempt_id)) return std::nullopt;
+  const RunReport report = read_report(services_.files, lease_.attempt_id);
   if (!pinned_executable_.empty() && !report.executable.empty() &&
       report.executable != pinned_executable_) {
     services_.catalog.forget_interpreter(runtime_);
@@ -69,8 +55,8 @@ std::optional<Result> Attempt::collect() {
   }
 
   Result result{.outcome = report.outcome};
-  if (!report.error.empty()) {
-    log("{}: {}", lease_.job_id, escaped(report.error));
+  if (!report.error_code.empty()) {
+    log("{}: {}: {}", lease_.job_id, report.error_code, report.advice);
     result.outcome.error = "the sandbox refused or failed; the operator's log has the cause";
   }
   for (const FileFacts& stream : report.logs) {
@@ -104,7 +90,7 @@ NewFile Attempt::verified_artifact(const FileFacts& facts) const {
   return {facts, std::move(file)};
 }
 
-// The report counts the job's bytes. What follows them in the file is the launcher's own.
+// The file is shorter than the report says if the disk filled up.
 NewFile Attempt::job_log(const FileFacts& facts) const {
   NewFile log{facts, services_.files.try_open_file(lease_.attempt_id, facts.name)};
   check(log.content.get(), "open the job's {}", facts.name);

@@ -1,6 +1,7 @@
 // One run of sbx-exec for one lease: its files go in, and its result comes out.
 #pragma once
 
+#include <memory>
 #include <optional>
 
 #include "base/clock.hpp"
@@ -37,7 +38,7 @@ class Attempt {
   std::string pinned_executable_;
   Nanoseconds started_ = now();
   bool cancelled_ = false;
-  std::optional<TiedChild> launcher_;
+  std::unique_ptr<TiedChild> launcher_;
 };
 
 }  // namespace sbx::serve

@@ -12,8 +12,6 @@
 namespace sbx::serve {
 namespace {
 
-constexpr Bytes kLongestOwnLines = 64 * kKibibyte;
-
 // --state may name a directory that already had a work/ of its own.
 bool is_made_by_server(std::string_view name) {
   const std::vector<std::string_view> parts = split(name, '-');
@@ -21,25 +19,7 @@ bool is_made_by_server(std::string_view name) {
          (parts[0] == "attempt" || parts[0] == "trial" || parts[0] == "upload");
 }
 
-Bytes certain_length(int log, std::string_view stream) {
-  const Bytes size = status_of(log).st_size;
-  if (stream != "stderr") return size;
-  const Bytes start = std::max<Bytes>(size - kLongestOwnLines, 0);
-  return start + static_cast<Bytes>(bytes_before_own_lines(read_range(log, start, size - start)));
-}
-
 }  // namespace
-
-std::size_t bytes_before_own_lines(std::string_view tail) {
-  // The line feed may be the launcher's too: it starts its lines afresh.
-  constexpr std::string_view kMark = "\nsbx-exec: ";
-  if (tail.starts_with(kMark.substr(1))) return 0;
-  if (const std::size_t at = tail.find(kMark); at != std::string_view::npos) return at;
-  for (std::size_t length = kMark.size() - 1; length > 1; --length) {  // a write seen in part
-    if (tail.ends_with(kMark.substr(0, length))) return tail.size() - length;
-  }
-  return tail.size();
-}
 
 // Not a lock file, which invites deleting as stale. Not the state directory either: sbx-exec locks
 // its own, and the two may be the same.
@@ -114,7 +94,7 @@ std::string AttemptFiles::read_live_log(const std::string& attempt, const std::s
                                         Bytes offset, Bytes length) const {
   const Fd log = try_open_file(attempt, stream);
   if (!log) return {};
-  const Bytes available = certain_length(log.get(), stream) - offset;
+  const Bytes available = status_of(log.get()).st_size - offset;
   return read_range(log.get(), offset, std::clamp<Bytes>(available, 0, length));
 }
 
@@ -122,7 +102,7 @@ std::vector<NewFile> AttemptFiles::logs_so_far(const std::string& attempt) const
   std::vector<NewFile> logs;
   for (const char* stream : {"stdout", "stderr"}) {
     if (Fd log = try_open_file(attempt, stream)) {
-      const Bytes length = certain_length(log.get(), stream);
+      const Bytes length = status_of(log.get()).st_size;
       logs.push_back({{.name = stream, .length = length, .truncated = true}, std::move(log)});
     }
   }

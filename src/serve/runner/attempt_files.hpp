@@ -1,5 +1,6 @@
 // The directory in which attempts meet sbx-exec. An attempt's own is named by its id, and holds
-// in/, out/, stdout, stderr and report. Nothing here needs to survive: results go to the database.
+// in/, out/, the job's stdout and stderr, and the launcher's log, status and report. Nothing here
+// needs to survive: results go to the database.
 #pragma once
 
 #include <string>
@@ -31,7 +32,7 @@ class AttemptFiles {
   [[nodiscard]] Fd create_locked_output(const std::string& attempt) const;
   [[nodiscard]] bool launcher_is_gone(const std::string& attempt) const;
 
-  // These two are for attempts without a report, which alone says where the job's bytes end.
+  // These two are for attempts without a report.
   [[nodiscard]] std::string read_live_log(const std::string& attempt, const std::string& stream,
                                           Bytes offset, Bytes length) const;
   [[nodiscard]] std::vector<NewFile> logs_so_far(const std::string& attempt) const;
@@ -40,8 +41,5 @@ class AttemptFiles {
   std::string path_;
   Fd directory_;
 };
-
-// How much of `tail`, the end of a launcher's standard error, is certainly the job's.
-std::size_t bytes_before_own_lines(std::string_view tail);
 
 }  // namespace sbx::serve

@@ -120,15 +120,22 @@ Catalog::Interpreter Catalog::interpreter(const ServedProfile& profile, const st
 std::string Catalog::try_out(const ServedProfile& profile, const std::string& name) const {
   const std::string trial = random_id("trial-");
   files_.create(trial);
-  const RunOrder order{.profile = profile.source,
-                       .destination = files_.path_of(trial, "out"),
-                       .report = files_.path_of(trial, "report"),
-                       .command = {name, "--version"}};
-  const SandboxTool::Finished finished = SandboxTool::run_to_end(tool_.command_line(order));
-  const std::optional<std::string> report = try_read_file(AT_FDCWD, order.report);
+  const RunOrder order{.profile = profile.source, .command = {name, "--version"}};
+  const std::optional<int> code = tool_.launch(files_, trial, order)->reap(now() + kCommandTime);
+  if (!code) fail("a trial run of {} did not end within {} s", name, kCommandTime / kSecond);
+  RunReport report;
+  try {
+    report = read_report(files_, trial);
+  } catch (const Failure& failure) {
+    report.advice = failure.what();
+  }
+  if (code != 0) {
+    const std::string printed = files_.read_live_log(trial, "stderr", 0, kKibibyte);
+    log("a trial run of {} failed with {}: {}", name, *code,
+        trim(report.advice + " " + escaped(trim(printed))));
+  }
   files_.remove(trial);
-  if (finished.code != 0) log("a trial run of {} failed: {}", name, finished.errors);
-  return report ? parse_report(*report).executable : "";
+  return report.executable;
 }
 
 }  // namespace sbx::serve

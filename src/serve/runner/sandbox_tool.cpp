@@ -7,7 +7,6 @@
 #include "base/failure.hpp"
 #include "base/files.hpp"
 #include "base/paths.hpp"
-#include "base/process/child.hpp"
 #include "base/text.hpp"
 #include "serve/support.hpp"
 
@@ -16,7 +15,8 @@ namespace {
 
 using nlohmann::json;
 
-constexpr Nanoseconds kCommandTime = 60 * kSecond;
+constexpr Bytes kMaxReport = 16 * kMebibyte;
+constexpr Bytes kMaxAnswer = 64 * kMebibyte;
 
 std::string find_sbx_exec() {
   const std::string self = try_read_link(AT_FDCWD, "/proc/self/exe").value_or("");
@@ -66,14 +66,31 @@ Outcome read_outcome(const json& report) {
   return outcome;
 }
 
+std::string advice_in(const json& report) {
+  std::vector<std::string> pieces;
+  if (!report.at("error").is_null()) pieces.push_back(report["error"]);
+  for (const json& hint : report.at("hints")) {
+    const std::string message = hint.at("message");
+    // An error's fix is a hint too.
+    if (pieces.empty() || !pieces.front().ends_with(message)) pieces.push_back(message);
+  }
+  return escaped(join(pieces, "; "));
+}
+
 }  // namespace
 
-RunReport parse_report(std::string_view text) {
-  const json report = json::parse(text);
+RunReport read_report(const AttemptFiles& files, const std::string& attempt) {
+  const auto text = try_read_file(AT_FDCWD, files.path_of(attempt, "report"), kMaxReport);
+  if (!text) {
+    const std::string said = try_read_file(AT_FDCWD, files.path_of(attempt, "log")).value_or("");
+    fail("sbx-exec left no report{}", said.empty() ? "" : ": " + escaped(trim(said)));
+  }
+  const json report = json::parse(*text);
   if (report.at("schema") != "sbx.report.v1") fail("the report is not of schema sbx.report.v1");
   RunReport parsed{.outcome = read_outcome(report),
                    .executable = text_or_empty(report.at("executable")),
-                   .error = text_or_empty(report.at("error"))};
+                   .error_code = text_or_empty(report.at("error_code")),
+                   .advice = advice_in(report)};
   for (const char* stream : {"stdout", "stderr"}) {
     const json& counts = report.at("logs").at(stream);
     parsed.logs.push_back(
@@ -88,16 +105,32 @@ RunReport parse_report(std::string_view text) {
   return parsed;
 }
 
+// Only if `closed` is the first event: then there was no `started`, and the job may run again.
+bool found_no_slot(const AttemptFiles& files, const std::string& attempt) {
+  const std::string events = try_read_file(AT_FDCWD, files.path_of(attempt, "status")).value_or("");
+  json first = json::parse(events.substr(0, events.find('\n')), nullptr, false);
+  return first.is_object() && first["event"] == "closed" && first["error_code"] == "busy";
+}
+
 SandboxTool::SandboxTool(std::string backend, std::vector<std::string> settings, std::int64_t slots)
     : program_(find_sbx_exec()),
       backend_(std::move(backend)),
       settings_(std::move(settings)),
       slots_(std::max<std::int64_t>(slots, 20)) {}
 
-std::vector<std::string> SandboxTool::command_line(const RunOrder& order) const {
-  std::vector<std::string> line{program_,    "--quiet",     "--backend", backend_,
-                                "--profile", order.profile, "--out",     order.destination,
-                                "--report",  order.report};
+std::unique_ptr<TiedChild> SandboxTool::launch(const AttemptFiles& files,
+                                               const std::string& attempt,
+                                               const RunOrder& order) const {
+  const Fd input = open_file(AT_FDCWD, "/dev/null", O_RDONLY);
+  const Fd output = files.create_locked_output(attempt);
+  const Fd errors = files.create_file(attempt, "stderr");
+  const Fd status = files.create_file(attempt, "status");
+  std::vector<std::string> line{
+      program_,    "--quiet",     "--backend",   backend_,
+      "--profile", order.profile, "--status-fd", std::to_string(status.get())};
+  for (const std::string name : {"out", "report", "log"}) {
+    add_options(line, "--" + name, {files.path_of(attempt, name)});
+  }
   add_options(line, "--set", {formatted("lifecycle.slots={}", slots_)});
   add_options(line, "--set", settings_);
   add_options(line, "--set", order.settings);
@@ -110,30 +143,21 @@ std::vector<std::string> SandboxTool::command_line(const RunOrder& order) const 
   if (!order.bundle.empty()) add_options(line, "--bundle", {order.bundle});
   line.emplace_back("--");
   line.insert(line.end(), order.command.begin(), order.command.end());
-  return line;
+  return std::make_unique<TiedChild>(
+      ChildProgram{line, {input.get(), output.get(), errors.get()}, status.get()});
 }
 
-SandboxTool::Finished SandboxTool::run_to_end(const std::vector<std::string>& command_line) {
-  constexpr std::size_t kMostOutput = 64 * kMebibyte;
+// What it has to say to the operator goes straight to the server's log.
+std::string SandboxTool::ask(std::vector<std::string> arguments) const {
+  const std::string command = arguments.front();
+  arguments.insert(arguments.begin(), program_);
   const Fd input = open_file(AT_FDCWD, "/dev/null", O_RDONLY);
   const Fd output = make_memory_file("output");
-  const Fd errors = make_memory_file("errors");
-  TiedChild child(ChildProgram{command_line, {input.get(), output.get(), errors.get()}});
-  if (!child.reap(now() + kCommandTime)) {
-    fail("`sbx-exec {}` did not end within {} s", command_line.at(1), kCommandTime / kSecond);
-  }
-  return {.code = child.wait(),
-          .output = try_reread(output.get(), kMostOutput).value_or(""),
-          .errors = escaped(trim(try_reread(errors.get()).value_or("")))};
-}
-
-std::string SandboxTool::ask(std::vector<std::string> arguments) const {
-  arguments.insert(arguments.begin(), program_);
-  Finished finished = run_to_end(arguments);
-  if (finished.code != 0) {
-    fail("`sbx-exec {}` ended with {}: {}", arguments.at(1), finished.code, finished.errors);
-  }
-  return std::move(finished.output);
+  TiedChild child(ChildProgram{arguments, {input.get(), output.get(), STDERR_FILENO}});
+  const std::optional<int> code = child.reap(now() + kCommandTime);
+  if (!code) fail("`sbx-exec {}` did not end within {} s", command, kCommandTime / kSecond);
+  if (code != 0) fail("`sbx-exec {}` ended with {}", command, *code);
+  return try_reread(output.get(), kMaxAnswer).value_or("");
 }
 
 ServedProfile SandboxTool::load_profile(const std::string& name, const std::string& source) const {

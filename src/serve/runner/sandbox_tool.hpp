@@ -2,11 +2,14 @@
 // an unexpected form throws.
 #pragma once
 
+#include <memory>
+#include <optional>
 #include <string>
-#include <string_view>
 #include <vector>
 
+#include "base/process/child.hpp"
 #include "serve/model.hpp"
+#include "serve/runner/attempt_files.hpp"
 
 namespace sbx::serve {
 
@@ -16,19 +19,20 @@ struct RunOrder {
   std::vector<std::string> inputs;
   std::vector<std::string> allowlist;
   std::string bundle;
-  std::string destination;
-  std::string report;
   std::vector<std::string> command;
 };
 
 struct RunReport {
   Outcome outcome;
   std::string executable;
-  std::string error;  // for the operator: it may name paths of the host
+  std::string error_code;  // empty unless the sandbox refused or failed
+  std::string advice;      // the error and the hints, for the operator: they name paths of the host
   std::vector<FileFacts> logs;
   std::vector<FileFacts> artifacts;
 };
-RunReport parse_report(std::string_view text);
+// Both are for an attempt whose launcher has ended. The first throws if it left no report.
+RunReport read_report(const AttemptFiles& files, const std::string& attempt);
+bool found_no_slot(const AttemptFiles& files, const std::string& attempt);
 
 struct ServedProfile {
   std::string name;    // what tenants ask for
@@ -40,13 +44,19 @@ struct ServedProfile {
   std::string image;  // as the profile spells it; empty for none
 };
 
+// For all but a job.
+constexpr Nanoseconds kCommandTime = 60 * kSecond;
+
 class SandboxTool {
  public:
   // Finds sbx-exec beside this program, or else on PATH. `settings` apply to every profile.
   SandboxTool(std::string backend, std::vector<std::string> settings, std::int64_t slots);
 
   [[nodiscard]] bool in_vm() const { return backend_ == "vm"; }
-  [[nodiscard]] std::vector<std::string> command_line(const RunOrder& order) const;
+  // Starts a run in the attempt's directory, which has been created.
+  [[nodiscard]] std::unique_ptr<TiedChild> launch(const AttemptFiles& files,
+                                                  const std::string& attempt,
+                                                  const RunOrder& order) const;
 
   [[nodiscard]] ServedProfile load_profile(const std::string& name,
                                            const std::string& source) const;
@@ -54,13 +64,6 @@ class SandboxTool {
   [[nodiscard]] std::string resolve(const char* kind, const std::string& wanted) const;
   // Reconciles, and returns the attempts that have no launcher and are still not proved gone.
   [[nodiscard]] std::vector<std::string> reconcile() const;
-
-  struct Finished {
-    int code;
-    std::string output;
-    std::string errors;
-  };
-  static Finished run_to_end(const std::vector<std::string>& command_line);
 
  private:
   // Runs one of its other commands, and returns the output. Throws unless it exits 0 in time.

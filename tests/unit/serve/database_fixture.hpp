@@ -3,8 +3,6 @@
 
 #include <sys/mman.h>
 
-#include <cstdlib>
-
 #include "../catch.hpp"
 #include "../scratch_tree.hpp"
 #include "base/files.hpp"
@@ -13,7 +11,6 @@
 #include "serve/db/records.hpp"
 #include "serve/db/tenants.hpp"
 #include "serve/problem.hpp"
-#include "serve/runner/attempt_files.hpp"
 
 namespace sbx::serve {
 

@@ -73,10 +73,3 @@ TEST_CASE("what parsers disagree on is refused") {
   CHECK(refusal_of([] { request_hash("null", "1e999"); }) == 400);
   CHECK(refusal_of([] { parse_submission(submission_text() + '\0' + "more"); }) == 400);
 }
-
-TEST_CASE("a live log stops before anything that could be the launcher's") {
-  CHECK(bytes_before_own_lines("job\n") == 4);
-  CHECK(bytes_before_own_lines("job\nsbx-exec: exit 1\nsbx-exec: more\n") == 3);
-  CHECK(bytes_before_own_lines("job\nsbx-e") == 3);
-  CHECK(bytes_before_own_lines("sbx-exec: exit 1\n") == 0);
-}
