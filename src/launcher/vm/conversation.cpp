@@ -69,8 +69,8 @@ void Conversation::give_up(Wait wait, std::string_view when, const Fix& fix) {
   std::string what = "time was up";
   if (const auto& finish = vmm_.sandbox().finish(); finish && wait == Wait::kMachineEnded) {
     const int status = finish->wait_status;
-    what = WIFEXITED(status) ? formatted("the VMM exited {}", WEXITSTATUS(status))
-                             : formatted("the VMM died of signal {}", WTERMSIG(status));
+    what = WIFEXITED(status) ? formatted("the monitor exited {}", WEXITSTATUS(status))
+                             : formatted("the monitor died of signal {}", WTERMSIG(status));
     for (const Limit limit : {Limit::kMemory, Limit::kCpuTime, Limit::kTasks}) {
       if (!finish->limits_hit.has(limit)) continue;
       fail(ErrorCode::kVmFailed, "the machine reached vm.host.{} {}; raise it", key_of(limit),

@@ -65,7 +65,7 @@ std::string end_of_log(std::string_view title, int log) {
   const std::string whole = try_reread(log, kLargestConsole).value_or("");
   const std::string_view text = trim(whole);
   if (text.empty()) return "";
-  return formatted(" [{} ends: {}]", title,
+  return formatted("; {} ends: {}", title,
                    escaped(text.substr(text.size() - std::min(text.size(), kShown))));
 }
 
@@ -112,7 +112,7 @@ void Vmm::register_with(PollSet& polls) {
 
 std::string Vmm::last_words() {
   sandbox_.drain();
-  return end_of_log("the VMM's log", log_file_.get()) +
+  return end_of_log("its log", log_file_.get()) +
          end_of_log("the guest's console", console_file_.get());
 }
 
