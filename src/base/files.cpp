@@ -236,10 +236,6 @@ Pipe make_pipe() {
   return {Fd(ends[0]), Fd(ends[1])};
 }
 
-Fd make_memory_file(const char* label) {
-  return Fd(check(memfd_create(label, MFD_CLOEXEC), "create a file in memory"));
-}
-
 bool wait_readable(int descriptor, Nanoseconds deadline) {
   pollfd readable{.fd = descriptor, .events = POLLIN};
   for (;;) {

@@ -70,7 +70,7 @@ std::vector<DirectoryEntry> list_directory(int directory, std::size_t enough = S
 // Empty for one that cannot be listed, such as the directory of a process that has gone.
 std::vector<DirectoryEntry> try_list_directory(int directory);
 
-// It can be sealed.
+// It can be sealed. `name` only shows in /proc.
 Fd new_memory_file(const char* name);
 
 struct Pipe {
@@ -78,8 +78,6 @@ struct Pipe {
   Fd write_end;
 };
 Pipe make_pipe();
-// A nameless file in memory. `label` shows in /proc.
-Fd make_memory_file(const char* label);
 
 // False if `deadline`, on the clock of now(), came first.
 bool wait_readable(int descriptor, Nanoseconds deadline);

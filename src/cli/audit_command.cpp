@@ -1,4 +1,3 @@
-#include "base/files.hpp"
 #include "base/options.hpp"
 #include "cli/commands.hpp"
 #include "state/audit.hpp"
@@ -29,7 +28,7 @@ int verify_and_tell(const StateDirectory& state, bool json) {
     return 0;
   } catch (const Failure& failure) {
     if (json) print(one_line({{"intact", false}, {"error", failure.what()}}) + "\n");
-    try_write_all(STDERR_FILENO, formatted("sbx-exec: {}\n", failure.what()));
+    tell(failure.what());
     return kExitChainBroken;
   }
 }

@@ -5,7 +5,6 @@
 #include <exception>
 
 #include "base/failure.hpp"
-#include "base/files.hpp"
 #include "base/options.hpp"
 #include "base/text.hpp"
 #include "cli/run/arguments.hpp"
@@ -124,7 +123,7 @@ int dispatch(const std::vector<std::string>& arguments) {
   try {
     return choose_and_run(arguments);
   } catch (const std::exception& failure) {
-    try_write_all(STDERR_FILENO, formatted("sbx-exec: {}\n", failure.what()));
+    tell(failure.what());
     return kExitRefused;
   }
 }

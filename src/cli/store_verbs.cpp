@@ -1,7 +1,5 @@
 #include "cli/store_verbs.hpp"
 
-#include <algorithm>
-
 #include "base/files.hpp"
 #include "base/units.hpp"
 #include "launcher/cancellation.hpp"

@@ -54,7 +54,7 @@ int exporter_main(const std::vector<std::string>& arguments) {
   }
   const auto encoded = try_reread(received.descriptors.at(0).get(), SIZE_MAX);
   if (!encoded) fail_step("read the order", errno);
-  ExportOrder order = decode_order(*encoded);
+  ExportOrder order = decode<ExportOrder>(*encoded);
   if (is_directory) {
     DirectoryTree out(source);
     export_or_misbehave(out, std::move(order));

@@ -37,9 +37,14 @@ std::pair<Channel, Channel> Channel::make_pair() {
 }
 
 void Channel::send(const Message& message, const std::vector<int>& descriptors) const {
+  send_with_descriptors(get(), {reinterpret_cast<const char*>(&message), sizeof message},
+                        descriptors);
+}
+
+void send_with_descriptors(int socket, std::string_view bytes,
+                           const std::vector<int>& descriptors) {
   if (descriptors.size() > kMostDescriptors) fail("too many descriptors for one message");
-  Message copy = message;
-  iovec body{&copy, sizeof copy};
+  iovec body{const_cast<char*>(bytes.data()), bytes.size()};
   msghdr header{.msg_iov = &body, .msg_iovlen = 1};
   ControlBuffer buffer;
   if (const std::size_t size = descriptors.size() * sizeof(int); size > 0) {
@@ -51,7 +56,7 @@ void Channel::send(const Message& message, const std::vector<int>& descriptors) 
     control->cmsg_type = SCM_RIGHTS;
     std::memcpy(CMSG_DATA(control), descriptors.data(), size);
   }
-  const ssize_t sent = TEMP_FAILURE_RETRY(sendmsg(get(), &header, MSG_NOSIGNAL));
+  const ssize_t sent = TEMP_FAILURE_RETRY(sendmsg(socket, &header, MSG_NOSIGNAL));
   if (sent < 0 && errno != EPIPE && errno != ECONNRESET) fail_step("send a message", errno);
 }
 

@@ -36,6 +36,8 @@ class Channel {
   Fd socket_;
 };
 
+void send_with_descriptors(int socket, std::string_view bytes, const std::vector<int>& descriptors);
+
 // kFailed
 Message message_of(const Failure& failure);
 Failure failure_in(const Message& message);

@@ -15,12 +15,6 @@ FieldWriter& FieldWriter::text(std::string_view value) {
   return *this;
 }
 
-FieldWriter& FieldWriter::list(const std::vector<std::string>& values) {
-  number(values.size());
-  for (const std::string& value : values) text(value);
-  return *this;
-}
-
 std::uint64_t FieldReader::number() {
   std::uint64_t value = 0;
   unsigned shift = 0;
@@ -31,19 +25,7 @@ std::uint64_t FieldReader::number() {
   return value;
 }
 
-bool FieldReader::flag() {
-  const std::uint64_t value = number();
-  if (value > 1) fail("an internal message holds {} in place of a flag", value);
-  return value == 1;
-}
-
 std::string FieldReader::text() { return std::string(take(number())); }
-
-std::vector<std::string> FieldReader::list() {
-  std::vector<std::string> values;  // never reserved: the count is only a claim
-  for (std::uint64_t left = number(); left > 0; --left) values.push_back(text());
-  return values;
-}
 
 void FieldReader::expect_end() const {
   if (!rest_.empty()) fail("an internal message goes on after its last field");

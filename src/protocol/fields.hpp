@@ -5,7 +5,6 @@
 #include <cstdint>
 #include <string>
 #include <string_view>
-#include <vector>
 
 namespace sbx {
 
@@ -13,7 +12,6 @@ class FieldWriter {
  public:
   FieldWriter& number(std::uint64_t value);
   FieldWriter& text(std::string_view value);
-  FieldWriter& list(const std::vector<std::string>& values);
   [[nodiscard]] const std::string& bytes() const { return bytes_; }
 
  private:
@@ -24,9 +22,7 @@ class FieldReader {
  public:
   explicit FieldReader(std::string_view bytes) : rest_(bytes) {}
   std::uint64_t number();
-  bool flag();
   std::string text();
-  std::vector<std::string> list();
   void expect_end() const;
 
  private:

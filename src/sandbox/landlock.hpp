@@ -1,7 +1,6 @@
 // Landlock: a second file system layer that holds even if a mount is wrong.
 #pragma once
 
-#include <cstdint>
 #include <string>
 
 #include "base/fd.hpp"

@@ -51,7 +51,8 @@ int volume_drill_command(const std::vector<std::string>& arguments) {
   const ExportRules rules = load_profile({.profile = "standard"}).export_rules;
   ConfinedHelper exporter(exporter_role(rules));
   exporter.admit(choose_host_identity(proc_directory_of(exporter.child().pidfd())));
-  exporter.order(encode_order({.rules = rules}), open_file(AT_FDCWD, words[0], O_RDONLY).get());
+  exporter.order(encode(ExportOrder{.rules = rules}),
+                 open_file(AT_FDCWD, words[0], O_RDONLY).get());
   ExportReceiver receiver(rules);
   receiver.feed(records_of(exporter));
   for (const Artifact& artifact : receiver.finish().artifacts) print(artifact.path + "\n");

@@ -3,7 +3,6 @@
 #include <array>
 #include <csignal>
 #include <cstring>
-#include <map>
 
 #include "base/failure.hpp"
 #include "base/files.hpp"

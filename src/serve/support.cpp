@@ -3,7 +3,6 @@
 #include <sys/eventfd.h>
 #include <sys/random.h>
 
-#include <array>
 #include <charconv>
 #include <ctime>
 

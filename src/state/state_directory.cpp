@@ -1,8 +1,6 @@
 #include "state/state_directory.hpp"
 
-#include <linux/fs.h>
 #include <sys/file.h>
-#include <sys/ioctl.h>
 
 #include <csignal>
 
@@ -34,18 +32,6 @@ Fd open_private_directory(int parent, const std::string& path, int flags) {
   return open_file(parent, path, O_RDONLY | O_DIRECTORY | flags);
 }
 
-// Each run creates a file in it. Beside files that were just deleted, that costs up to a
-// millisecond on an ext4 without a journal, so ext4 is asked to place the directory apart.
-Fd open_attempts(int state) {
-  if (Fd attempts = try_open(state, "attempts", O_RDONLY | O_DIRECTORY | O_NOFOLLOW))
-    return attempts;
-  if (int flags = 0; ioctl(state, FS_IOC_GETFLAGS, &flags) == 0) {
-    flags |= FS_TOPDIR_FL;
-    ioctl(state, FS_IOC_SETFLAGS, &flags);
-  }
-  return open_private_directory(state, "attempts", O_NOFOLLOW);
-}
-
 void require_ours(int directory) {
   const FileStatus status = status_of(directory);
   if (status.st_uid != geteuid()) fail("it belongs to uid {}", status.st_uid);
@@ -73,7 +59,7 @@ StateDirectory::StateDirectory(std::string path) : path_(std::move(path)) {
     directory_ =
         open_private_directory(AT_FDCWD, path_, path_ == temporary_state_path() ? O_NOFOLLOW : 0);
     require_ours(directory_.get());
-    attempts_ = open_attempts(directory_.get());
+    attempts_ = open_private_directory(directory_.get(), "attempts", O_NOFOLLOW);
     require_ours(attempts_.get());
   } catch (const Failure& failure) {
     fail(ErrorCode::kStateUnusable,

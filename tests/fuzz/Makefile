@@ -4,7 +4,7 @@
 validators.sources = $(addprefix exporter/formats/,archive csv csv_reading csv_screen formula json png text validators)
 csv_screen.sources = exporter/formats/csv_reading exporter/formats/csv_screen exporter/formats/formula
 export_records.sources = launcher/export/export_receiver protocol/export/paths protocol/export/records protocol/fields
-export_order.sources = protocol/export/order protocol/fields
+export_order.sources = protocol/fields
 tree.sources = store/store_files protocol/tree_pack store/tree_unpack base/units
 pip_lock.sources = store/recipes/digests store/recipes/pip_lock
 units.sources = base/units

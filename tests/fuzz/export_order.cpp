@@ -4,6 +4,6 @@
 
 void fuzz(std::string_view input) {
   sbx::ExportOrder order;
-  if (!succeeds([&] { order = sbx::decode_order(input); })) return;
-  require(sbx::encode_order(order) == input, "an order has one spelling");
+  if (!succeeds([&] { order = sbx::decode<sbx::ExportOrder>(input); })) return;
+  require(sbx::encode(order) == input, "an order has one spelling");
 }

@@ -56,7 +56,7 @@ SEEDS = {
                        + file_records("É/b.csv".encode(), b"3")
                        + fields(2, fields(b"c.csv", b"text/csv", 4), 3, b"=1",
                                 5, fields(b"c.csv", 18, b"row 1"), 6, b"left", 7, fields(1))],
-    "export_order": [fields(b"sbx.export-order.v1", [b"*.csv"], [b"a.csv"], 0, 1, 0, 1, 16, 9, 9, 4,
+    "export_order": [fields([b"*.csv"], [b"a.csv"], 0, 1, 0, 1, 16, 9, 9, 4,
                             100, 80, 0, [b"a", b"b"], [b"link"], [], 0)],
     "tree": [b"sbx.tree.v1\n" + tree_record(b"d", b"a") + tree_record(b"x", b"run", b"#!")
              + tree_record(b"e") + tree_record(b"l", b"b", b"..") + tree_record(b"f", b"c", b"1")

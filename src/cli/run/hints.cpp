@@ -22,34 +22,21 @@ LimitValue value_of_limit(Limit limit, const Limits& limits) {
   const auto time = [](Nanoseconds span) {
     return LimitValue{static_cast<std::uint64_t>(span), kTime};
   };
-  switch (limit) {
-    case Limit::kNone:
-    case Limit::kWall:
-      return time(limits.wall);
-    case Limit::kCpuTime:
-      return time(limits.cpu_time);
-    case Limit::kProcessCpuTime:
-      return time(limits.process_cpu_time);
-    case Limit::kMemory:
-      return {limits.memory, kBytes};
-    case Limit::kTasks:
-      return {limits.tasks, kCount};
-    case Limit::kFileSize:
-      return {limits.file_size, kBytes};
-    case Limit::kScratch:
-      return {limits.scratch, kBytes};
-    case Limit::kScratchInodes:
-      return {limits.scratch_inodes, kCount};
-    case Limit::kOut:
-      return {limits.out, kBytes};
-    case Limit::kOutInodes:
-      return {limits.out_inodes, kCount};
-    case Limit::kStdout:
-      return {limits.stdout_bytes, kBytes};
-    case Limit::kStderr:
-      return {limits.stderr_bytes, kBytes};
-  }
-  return {};
+  // Indexed by Limit, as the keys are.
+  const std::array<LimitValue, kLimitKeys.size()> values = {{{},
+                                                             time(limits.wall),
+                                                             time(limits.cpu_time),
+                                                             time(limits.process_cpu_time),
+                                                             {limits.memory, kBytes},
+                                                             {limits.tasks, kCount},
+                                                             {limits.file_size, kBytes},
+                                                             {limits.scratch, kBytes},
+                                                             {limits.scratch_inodes, kCount},
+                                                             {limits.out, kBytes},
+                                                             {limits.out_inodes, kCount},
+                                                             {limits.stdout_bytes, kBytes},
+                                                             {limits.stderr_bytes, kBytes}}};
+  return values.at(static_cast<int>(limit));
 }
 
 std::string setting_that_raises(Limit limit, const Limits& limits) {

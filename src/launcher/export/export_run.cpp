@@ -50,7 +50,7 @@ void ExportRun::run(const ExportOrder& order, int source) {
   if (failure_) std::rethrow_exception(failure_);
   if (!exporter_) start();
   receiver_.emplace(order.rules);
-  exporter_->order(encode_order(order), source);
+  exporter_->order(encode(order), source);
 
   move_off(exporter_->child().pid(), current_cpu());
   hooks::reach("launcher.receive");

@@ -3,7 +3,6 @@
 
 #include <exception>
 #include <optional>
-#include <string>
 
 #include "launcher/attempt_context.hpp"
 #include "launcher/export/export_receiver.hpp"

@@ -1,19 +1,16 @@
 #include "launcher/streams/console.hpp"
 
 #include <algorithm>
-#include <cstdlib>
 
 #include "base/failure.hpp"
+#include "base/paths.hpp"
 #include "base/text.hpp"
 
 namespace sbx {
 namespace {
 
 bool colour_is_welcome() {
-  const char* no_colour = std::getenv("NO_COLOR");
-  const char* terminal = std::getenv("TERM");
-  return (no_colour == nullptr || *no_colour == '\0') &&
-         (terminal == nullptr || std::string_view(terminal) != "dumb");
+  return caller_variable("NO_COLOR").empty() && caller_variable("TERM") != "dumb";
 }
 
 }  // namespace

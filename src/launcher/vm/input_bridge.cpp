@@ -1,7 +1,5 @@
 #include "launcher/vm/input_bridge.hpp"
 
-#include <array>
-
 #include "launcher/vm/port_io.hpp"
 #include "protocol/vm/statements.hpp"
 

@@ -1,7 +1,5 @@
 #include "launcher/vm/volumes.hpp"
 
-#include <sys/mman.h>
-
 #include "base/text.hpp"
 
 namespace sbx::vm {

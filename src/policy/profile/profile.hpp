@@ -3,7 +3,6 @@
 
 #include <cstdint>
 #include <string>
-#include <vector>
 
 #include "policy/profile/settings.hpp"
 #include "policy/request.hpp"

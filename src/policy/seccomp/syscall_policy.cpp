@@ -2,7 +2,6 @@
 
 #include <linux/filter.h>
 #include <seccomp.h>
-#include <sys/mman.h>
 
 #include <cstring>
 #include <memory>
@@ -95,7 +94,7 @@ class FilterBuilder {
   }
 
   [[nodiscard]] std::string program() const {
-    const Fd file(check(memfd_create("filter", MFD_CLOEXEC), "create a buffer for the filter"));
+    const Fd file = new_memory_file("filter");
     check_libseccomp(seccomp_export_bpf(filter_.get(), file.get()), "program");
     const auto bytes = try_reread(file.get());
     if (!bytes) fail_step("read the compiled filter", errno);

@@ -2,9 +2,9 @@
 #pragma once
 
 #include <string>
-#include <string_view>
 #include <vector>
 
+#include "protocol/codec.hpp"
 #include "protocol/export/rules.hpp"
 
 namespace sbx {
@@ -16,8 +16,13 @@ struct ExportOrder {
   bool out_full = false;
 };
 
-std::string encode_order(const ExportOrder& order);
-// Throws a Failure unless `bytes` is exactly one order.
-ExportOrder decode_order(std::string_view bytes);
+template <typename Codec>
+void members(Codec& codec, ExportOrder& order) {
+  ExportRules& rules = order.rules;
+  codec(rules.allow, rules.require, rules.unlisted, rules.partial, rules.when, rules.opaque,
+        rules.max_files, rules.max_file_size, rules.max_total, rules.max_depth, rules.csv.max_rows,
+        rules.csv.max_line, rules.csv.formulas, rules.csv.header);
+  codec(order.planted_links, order.planted_directories, order.out_full);
+}
 
 }  // namespace sbx

@@ -1,6 +1,5 @@
 #include "sandbox/root/root.hpp"
 
-#include <algorithm>
 #include <array>
 #include <set>
 

@@ -152,7 +152,7 @@ std::string SandboxTool::ask(std::vector<std::string> arguments) const {
   const std::string command = arguments.front();
   arguments.insert(arguments.begin(), program_);
   const Fd input = open_file(AT_FDCWD, "/dev/null", O_RDONLY);
-  const Fd output = make_memory_file("output");
+  const Fd output = new_memory_file("output");
   TiedChild child(ChildProgram{arguments, {input.get(), output.get(), STDERR_FILENO}});
   const std::optional<int> code = child.reap(now() + kCommandTime);
   if (!code) fail("`sbx-exec {}` did not end within {} s", command, kCommandTime / kSecond);

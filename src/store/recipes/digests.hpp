@@ -1,7 +1,6 @@
 // The hashes that lock files use.
 #pragma once
 
-#include <cstdint>
 #include <optional>
 #include <string>
 #include <string_view>

@@ -29,8 +29,8 @@ TEST_CASE("a program that cannot start is a failure with its cause") {
 }
 
 TEST_CASE("a program gets the descriptor that is passed, and no other") {
-  const Fd passed = make_memory_file("passed");
-  const Fd withheld = make_memory_file("withheld");
+  const Fd passed = new_memory_file("passed");
+  const Fd withheld = new_memory_file("withheld");
   ChildProgram program = shell(
       formatted("[ -e /proc/$$/fd/{} ] && [ ! -e /proc/$$/fd/{} ]", passed.get(), withheld.get()));
   CHECK(TiedChild(program).wait() == 1);

@@ -123,11 +123,11 @@ TEST_CASE("an order arrives whole or not at all") {
   ExportOrder order{rules_allowing({"a", "b"}), {"link"}, {"directory"}, true};
   order.rules.csv.header = {"", "x"};
   order.rules.csv.formulas = CsvRules::Formulas::kAllow;
-  const std::string bytes = encode_order(order);
-  CHECK(decode_order(bytes).rules.csv.header == order.rules.csv.header);
-  CHECK(encode_order(decode_order(bytes)) == bytes);
-  CHECK_THROWS_AS(decode_order(bytes + "x"), Failure);
+  const std::string bytes = encode(order);
+  CHECK(decode<ExportOrder>(bytes).rules.csv.header == order.rules.csv.header);
+  CHECK(encode(decode<ExportOrder>(bytes)) == bytes);
+  CHECK_THROWS_AS(decode<ExportOrder>(bytes + "x"), Failure);
   for (std::size_t length = 0; length < bytes.size(); ++length) {
-    CHECK_THROWS_AS(decode_order(bytes.substr(0, length)), Failure);
+    CHECK_THROWS_AS(decode<ExportOrder>(bytes.substr(0, length)), Failure);
   }
 }

@@ -39,7 +39,7 @@ Exported received(std::string_view stream, const ExportRules& rules) {
 
 Exported exported(const ScratchTree& out, const ExportOrder& order) {
   const Fd stream(memfd_create("records", MFD_CLOEXEC));
-  export_tree(out.fd(), decode_order(encode_order(order)), stream.get());
+  export_tree(out.fd(), decode<ExportOrder>(encode(order)), stream.get());
   return received(try_reread(stream.get(), SIZE_MAX).value_or(""), order.rules);
 }
 

@@ -1,7 +1,5 @@
 #include "launcher/vm/machine/machine_plan.hpp"
 
-#include <algorithm>
-
 #include "base/text.hpp"
 #include "base/units.hpp"
 

@@ -1,9 +1,7 @@
 #include "launcher/vm/machine/qemu.hpp"
 
-#include <sys/socket.h>
 #include <sys/utsname.h>
 
-#include <cstring>
 #include <nlohmann/json.hpp>
 
 #include "base/failure.hpp"
@@ -11,6 +9,7 @@
 #include "base/text.hpp"
 #include "policy/plan/command/program_format.hpp"
 #include "policy/plan/command/program_search.hpp"
+#include "protocol/channel.hpp"
 
 namespace sbx::vm {
 namespace {
@@ -96,19 +95,6 @@ std::string next_line(int management, Nanoseconds deadline) {
   return line;
 }
 
-void send_with_file(int socket, std::string text, int file) {
-  alignas(cmsghdr) std::array<char, CMSG_SPACE(sizeof file)> control{};
-  iovec body{text.data(), text.size()};
-  msghdr message{.msg_iov = &body,
-                 .msg_iovlen = 1,
-                 .msg_control = control.data(),
-                 .msg_controllen = control.size()};
-  cmsghdr* header = CMSG_FIRSTHDR(&message);
-  *header = {.cmsg_len = CMSG_LEN(sizeof file), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS};
-  std::memcpy(CMSG_DATA(header), &file, sizeof file);
-  check(sendmsg(socket, &message, MSG_NOSIGNAL), "give QEMU the snapshot's file");
-}
-
 }  // namespace
 
 std::string find_qemu() {
@@ -157,7 +143,8 @@ void save_snapshot(int management, int file, Nanoseconds deadline) {
       {"execute": "migrate-set-capabilities",
        "arguments": {"capabilities": [{"capability": "events", "state": true}]}})",
             "to QEMU");
-  send_with_file(management, R"({"execute": "getfd", "arguments": {"fdname": "file"}})", file);
+  send_with_descriptors(management, R"({"execute": "getfd", "arguments": {"fdname": "file"}})",
+                        {file});
   write_all(management, R"({"execute": "migrate", "arguments": {"uri": "fd:file"}})", "to QEMU");
 
   // Answers and events come one a line, and the last event says how the migration ended.
