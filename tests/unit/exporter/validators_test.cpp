@@ -11,6 +11,11 @@ using namespace std::string_literals;
 
 namespace {
 
+const char* shared_test_data() noexcept {
+  const char* chosen = std::getenv("SBX_TEST_SHARED");
+  return chosen != nullptr ? chosen : SBX_DEFAULT_SHARED;
+}
+
 CsvRules roomy() { return {.max_rows = 1000, .max_line = 1000}; }
 
 // The verdict must not depend on where the chunks end.
@@ -222,22 +227,25 @@ TEST_CASE("an archive is known by its whole signature") {
   }
 }
 
-TEST_CASE("the public conformance files get the verdict that their folder names") {
-  const char* chosen = std::getenv("SBX_TEST_SHARED");
-  const Fd data = try_open(AT_FDCWD, (chosen != nullptr ? chosen : SBX_DEFAULT_SHARED) + "/data"s,
-                           O_RDONLY | O_DIRECTORY);
-  if (!data) {
-    WARN("SKIPPED: needs the shared test data");
-    return;
-  }
+// Catch2 2 cannot skip, and an early return would count as a pass. So without the shared test data
+// this is hidden, and its twin in test_export.py reports the skip.
+TEST_CASE("the public conformance files get the verdict that their folder names",
+          access(shared_test_data(), F_OK) == 0 ? "" : "[.]") {
   for (const std::string name : {"csv/valid", "json/valid", "json/invalid"}) {
-    const Fd folder = open_file(data.get(), name, O_RDONLY | O_DIRECTORY);
+    const Fd folder =
+        open_file(AT_FDCWD, shared_test_data() + "/data/"s + name, O_RDONLY | O_DIRECTORY);
     const std::vector<DirectoryEntry> files = list_directory(folder.get());
     REQUIRE(files.size() > 10);
     for (const DirectoryEntry& file : files) {
-      const std::string content = try_read_file(folder.get(), file.name).value_or("");
       CAPTURE(file.name);
-      CHECK((verdict(type_of(file.name).format, content) == "ok") == name.ends_with("/valid"));
+      const std::optional<std::string> content = try_read_file(folder.get(), file.name);
+      REQUIRE(content);
+      const std::string code = code_of(verdict(type_of(file.name).format, content.value_or("")));
+      if (name.ends_with("/valid")) {
+        CHECK(code == "ok");
+      } else {
+        CHECK((code == "malformed" || code == "not_utf8" || code == "nul_byte"));
+      }
     }
   }
 }
