@@ -72,7 +72,7 @@ sbx_exec = executable('sbx-exec', 'src/main.cpp',
 
 subdir('src/serve')
 if serve_enabled
-  executable('sbx-serve', 'src/serve/main.cpp',
+  sbx_serve = executable('sbx-serve', 'src/serve/main.cpp',
     cpp_args: '-DSBX_VERSION="@0@"'.format(meson.project_version()),
     dependencies: [serve_dep, hooks_off_dep],
     install: true)

@@ -5,3 +5,7 @@ executable('sbx-exec-hooked', objects: sbx_exec.extract_all_objects(recursive: f
   dependencies: [cli_dep, hooks_on_dep],
   link_args: static_pie,
   build_by_default: false)
+
+if sanitized
+  subdir('sanitized')
+endif

@@ -72,12 +72,14 @@ def make_caller(programs):
                 os.kill(pid, signal.SIGKILL)
         for caller in killed:  # a launcher that was killed could not remove its cgroups
             caller.run("reconcile")
+        reports = "".join(caller.sanitizer_log.take() for caller in callers if harness.SANITIZED)
         attempts = set().union(*(caller.attempt_ids() for caller in callers))
         cgroups = lasting(lambda: leaks.cgroups(attempts))
         for cgroup in cgroups:
             for directory, _, _ in os.walk(cgroup, topdown=False):
                 with contextlib.suppress(OSError):
                     os.rmdir(directory)
+    assert not reports, f"a sanitizer reported:\n{reports}"
     assert not processes, f"processes were left behind: {processes}"
     assert not cgroups, f"cgroups were left behind: {cgroups}"
 
@@ -132,7 +134,9 @@ def vm_settings(vm_image):
 
 
 def pytest_ignore_collect(collection_path):
-    """Emulation is slow, so a guest does not even import a file that has nothing for it."""
+    if collection_path.name == "test_sanitized.py" and not harness.SANITIZED:
+        return True
+    # Emulation is slow, so a guest does not even import a file that has nothing for it.
     if host.GUEST_SESSION and collection_path.match("test_*.py"):
         return "mark.guest" not in collection_path.read_text() or None
     return None

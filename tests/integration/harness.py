@@ -5,7 +5,8 @@
     job = sbx.start("--", "sleep", "60"); job.signal(signal.SIGINT); result = job.wait()
 
 SBX_TEST_BUILD names the build directory, SBX_TEST_SHARED the optional test data, and
-SBX_TEST_SLOWDOWN multiplies every timeout.
+SBX_TEST_SLOWDOWN multiplies every timeout. SBX_TEST_SANITIZED names a directory of sanitized
+programs, which take the place of those that were built.
 """
 import dataclasses
 import json
@@ -21,9 +22,12 @@ from pathlib import Path
 
 import pytest
 
+from sanitizers import SanitizerLog
+
 REPO = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("SBX_TEST_BUILD", REPO / "build")).resolve()
 SHARED = Path(os.environ.get("SBX_TEST_SHARED", REPO.parent / "shared"))
+SANITIZED = os.environ.get("SBX_TEST_SANITIZED")
 SLOWDOWN = float(os.environ.get("SBX_TEST_SLOWDOWN", 1))
 TIMEOUT = 60
 UNPRIVILEGED_ID = 54321  # needs no account
@@ -159,13 +163,16 @@ class Programs:
 
     def __init__(self, directory):
         self.directory = directory
-        # AppArmor attaches by the real path, so link unless the other caller cannot get there.
-        reachable = os.geteuid() != 0 or all(
-            path.stat().st_mode & 0o001 for path in (BUILD, *BUILD.parents))
         for built in (BUILD / name for name in self.BUILT):
+            if SANITIZED and Path(SANITIZED, built.name).exists():
+                built = Path(SANITIZED, built.name).resolve()
             if not built.exists():
                 continue
-            if reachable:
+            # AppArmor attaches by the real path, so link unless the other caller cannot get there.
+            reachable = os.geteuid() != 0 or all(
+                path.stat().st_mode & 0o001 for path in built.parents)
+            # The server looks for sbx-exec beside itself, and that may be of another build.
+            if reachable and not (SANITIZED and built.name == "sbx-serve"):
                 (directory / built.name).symlink_to(built)
             else:
                 shutil.copyfile(built, directory / built.name)
@@ -202,6 +209,7 @@ class Caller:
         }
         if uid == os.geteuid():
             self.env |= {name: os.environ[name] for name in SESSION_VARIABLES if name in os.environ}
+        self.sanitizer_log = SanitizerLog(self) if SANITIZED else None
 
     @property
     def binary(self):

@@ -157,6 +157,7 @@ for n in range(3000): os.mkdir('d' * 20); os.chdir('d' * 20)
     assert list(delivered(sbx_user)) == ["good.csv"]
 
 
+@pytest.mark.unsanitized("the exporter has no memory cap there, and is too slow")
 @pytest.mark.parametrize("name, content", [
     ("big.csv", "('12345,2024-01-02,\"north, east\",-6.5,' + 'x' * 26 + '\\n') * (1 << 21)"),
     ("string.json", "'\"' + 'x' * (100 << 20) + '\"'"),

@@ -48,6 +48,7 @@ def test_a_faulty_exporter_delivers_nothing(sbx, fault, message):
     assert (sbx.out / "a.txt").read_text() == "new\n"
 
 
+@pytest.mark.unsanitized("the exporter has no exec and no memory cap there")
 def test_the_exporter_runs_under_its_caps_and_a_cancel_ends_it(sbx):
     sbx.write("out/a.txt", "old\n")
     launcher = sbx.start("-p", "csv", "--set", "process.exec=any", *JOB, fault="exporter.hang",

@@ -108,6 +108,7 @@ def test_a_bad_archive_is_refused(sbx_user, members, advice):
     assert advice in result.stderr
 
 
+@pytest.mark.unsanitized("too slow")
 @host.needs("root")
 def test_a_job_runs_on_a_debootstrap_root(sbx_root):
     root = subprocess.check_output([REPO / "scripts/debian-root", "trixie"], text=True).strip()

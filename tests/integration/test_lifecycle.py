@@ -132,6 +132,7 @@ def test_a_race_with_completion_resolves_one_way(sbx_user, step, status, deliver
     assert report["delivered"] == (sbx_user.out / "b.txt").exists() == delivered
 
 
+@pytest.mark.unsanitized("its budgets are too short")
 @pytest.mark.parametrize("step, settings, says", [
     ("launcher.release", {"lifecycle.setup": "0.2s"}, "lifecycle.setup"),
     ("launcher.receive", {"lifecycle.export": "0.2s"}, "lifecycle.export"),
@@ -262,6 +263,7 @@ def test_a_job_does_not_start_unless_it_can_be_journalled(sbx_user, spoil, ran):
     assert ran or "SBX_STATE_DIR" in result.stderr
 
 
+@pytest.mark.unsanitized("too slow")
 def test_a_thousand_kills_leave_nothing(make_caller):
     sbx = make_caller(os.geteuid())
     content = b"0123456789abcde\n" * 20000

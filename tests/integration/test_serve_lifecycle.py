@@ -214,6 +214,7 @@ def test_old_results_are_removed(server, client):
     assert old in {record["subject"] for record in server.audit("job.submit")}
 
 
+@pytest.mark.unsanitized("no job would finish between two kills")
 def test_100_sigkills_lose_no_job_and_run_none_twice(server):
     server.wrap_sbx_exec(RECORD_LAUNCHES.format(server.caller.binary))
     python_only = server.caller.mkdir("bin")  # hashing Node at each start would take too long
