@@ -129,6 +129,34 @@ def scaling() -> None:
                   times["ten"], 10 * times["one"])
 
 
+def held() -> None:
+    """By the host's own count of shared memory, so run it on an idle machine."""
+    def shared_memory() -> int:
+        return 1024 * int(re.findall(r"Shmem:\s*(\d+)", Path("/proc/meminfo").read_text())[0])
+
+    write_csv(Path("data/big.csv"), 400 * MIB)
+    before = most = shared_memory()
+    with subprocess.Popen(sbx("--in", "data", "--", "/usr/bin/sleep", "0.2")) as launcher:
+        while launcher.poll() is None:
+            most = max(most, shared_memory())
+    row("copies in memory of a 400 MiB input, at the peak", f"{(most - before) / (400 * MIB):.2f}")
+
+
+def earlier() -> None:
+    """Against the build that SBX_BENCH_EARLIER names, each with a state directory of its own."""
+    if "SBX_BENCH_EARLIER" not in os.environ:
+        return
+    for name in ("job.py", "sales.csv"):
+        shutil.copy(Path.cwd().parent / name, name)
+    no_files = ["--set", "input.paths=[]", "--set", "export.require=[]"]
+    for case, job, rounds in (("true", [*no_files, "--", *TRUE], 1500),
+                              ("the example job", ["--", PYTHON, "job.py"], 600)):
+        times = medians({build: ["/usr/bin/env", f"SBX_STATE_DIR={Path.cwd()}-{build}",
+                                 os.environ[f"SBX_BENCH_{build}"], "-q", "-p", "csv", *job]
+                         for build in ("BINARY", "EARLIER")}, rounds)
+        ratio_row(f"{case}, against the earlier build", *times.values())
+
+
 def phases(command: Command, rounds: int) -> dict[str, float]:
     """The medians of the timeline that -v prints."""
     times: dict[str, list[float]] = {}
@@ -188,7 +216,7 @@ def overshoot() -> None:
 
 Case = Callable[[], None]
 AS_USER: list[Case] = [start_up, timeline, others, example, throughput, tail, running, scaling,
-                       export, supervision, overshoot, history]
+                       held, export, supervision, overshoot, history, earlier]
 AS_ROOT: list[Case] = [start_up, supervision, overshoot]
 
 

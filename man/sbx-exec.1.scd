@@ -53,11 +53,15 @@ out/summary.csv: job.py sales.csv
 	a string, as in limits.wall=2m.
 
 *--in* _PATH_[:_NAME_]
-	Copy a file or directory to /in/_NAME_. The default is its base name.
+	Copy a file or directory to _NAME_ in the working directory. The default is
+	its base name, so *--in* data/x.csv is x.csv, and *--in* . is a sub-folder.
+	*--in* .:. gives the job this directory's entries at the same paths.
 
 *--ro* _PATH_
 	Show a host path read-only at the same path, for big data and toolchains.
-	Refused are /, a home directory itself, anything in /run, /proc, /sys or
+	One below the caller's directory is also at its relative path in the working
+	directory, unless export.allow leads into it or spells it out, or another
+	input has that name. Refused are /, a home directory itself, anything in /run, /proc, /sys or
 	/dev, a socket, and a path that holds the state directory or covers one of
 	the sandbox's own mounts.
 
@@ -208,15 +212,30 @@ uid that no concurrent attempt shares, so whatever it must read has to be
 readable by others.
 
 /out
-	The working directory. Each input appears in it as a link to /in, so a
-	script that reads sales.csv and writes summary.csv works as it does outside.
-	An input cannot be rewritten in place: write another name, or remove the
-	link first. An input whose name export.allow spells out gets no link.
+	The working directory. It holds a writable copy of each input, with its mode
+	and mtime, hidden files and empty directories included. Inputs count
+	towards none of limits.out, limits.out_inodes and limits.memory. The
+	caller's own files change only by a delivery.
+
+	An input whose content the job has left as it was is no output, whatever was
+	done to its times or mode. A changed one is a candidate like any other file.
+	One that export.allow spells out is a candidate once the job has written,
+	replaced or otherwise touched it, even with the same bytes; until then it
+	does not satisfy export.require. Removing a file is not an output.
+
+	The copies are the job's own, always readable by it, and never setuid or
+	setgid. Hard links become separate files. Under filesystem.executable =
+	false, an input that is a program, a library or a script that process.exec
+	admits is mounted read-only instead, so that it can still be run.
 
 /in
-	Read-only copies of the inputs: what *--in* names, what input.paths
+	Read-only originals of the inputs: what *--in* names, what input.paths
 	matches, and each argument that names a file below the caller's directory.
-	A link that leaves that directory is skipped, or refused if it was named.
+
+	In a directory that *--in* names, a link that resolves inside it stays a
+	link; its target is made relative if need be. Any other link that stays below
+	the caller's directory becomes a copy. One that leaves that directory or is
+	broken is skipped, or refused if it was named.
 
 /scratch, /tmp, /dev/shm
 	Fresh, bounded and never exported. HOME is /scratch.
@@ -226,7 +245,8 @@ a synthetic /etc, a minimal /dev, and a /proc with the job's own processes.
 
 _COMMAND_ is found on the caller's PATH, so it is the interpreter that the
 caller would get, from a venv, pyenv, conda, uv or nvm too. *python* falls back
-to *python3*. A script with a #! line works as _COMMAND_.
+to *python3*. A script with a #! line works as _COMMAND_, and so does an input,
+as ./_NAME_.
 
 The caller's environment is not passed on; *--dry-run* prints what the job gets.
 A piped or redirected standard input is relayed, and what the job does not read
@@ -298,7 +318,7 @@ No such file or directory (ENOENT), for a file of yours
 	It was not staged. Add it with *--in*, or with *--ro* if it is large.
 
 Read-only file system (EROFS)
-	The job wrote to an input, or outside /out, /scratch and /tmp.
+	The job wrote to a *--ro* path, or outside /out, /scratch and /tmp.
 
 ENOENT or ENOSPC from openpty, or "failed to create pseudo-terminal"
 	Raise limits.terminals.

@@ -75,13 +75,11 @@ Limits are not checked against each other, *lifecycle.deadline* aside.
 
 ## Inputs
 
-Inputs are copied to the read-only _/in_, and each appears as a link in the
-working directory, _/out_. *An input cannot be rewritten in place*, unless
-*export.allow* spells out its name: then it gets no link, and the job reads it
-in _/in_ and writes a new one.
+Inputs are copied to the working directory, _/out_, where the job may change
+them, and to the read-only _/in_. *sbx-exec*(1) says when one counts as an output.
 
-A path given to *--in* may itself be a link. Any other link is followed only if
-it stays inside the caller's directory or that input. One that leaves is skipped
+A path given to *--in* may itself be a link, and a link in it that resolves
+inside it stays a link. Any other link is followed only if it stays inside the caller's directory or that input. One that leaves is skipped
 if a glob or a directory walk found it, and refused if an argument names it.
 Sockets, pipes, devices and the state directory are skipped. A name given by
 *--in* outranks a file of the same name that an argument or a glob finds.
@@ -92,11 +90,13 @@ Sockets, pipes, devices and the state directory are skipped. A name given by
 
 *input.from_args* = _boolean_
 	Also copy each argument, COMMAND included, that names a regular file below
-	the caller's directory by a relative path without "..". _a/b.py_ becomes
-	_/in/a/b.py_.
+	the caller's directory by a relative path without "..". _a/b.py_ is
+	_a/b.py_ in the job too.
 
 *input.max_size* = _size_
-	Of all inputs together.
+	Of all inputs together. Each is held in memory twice, in _/in_ and in _/out_,
+	beside *limits.memory*. Past this size nothing is copied and the run is
+	refused, unless it is enough to leave out what *--ro* shows.
 
 ## File system
 
@@ -189,7 +189,7 @@ Sockets, pipes, devices and the state directory are skipped. A name given by
 	Shared by _/scratch_, _/tmp_ and _/dev/shm_.
 
 *limits.out* = _size_, *limits.out_inodes* = _integer_
-	Of _/out_. The links to inputs cost none of it.
+	Of _/out_. The inputs cost none of it.
 
 *limits.stdout*, *limits.stderr* = _size_
 	How much of each stream is relayed.
@@ -282,10 +282,10 @@ These apply under *--backend vm* only.
 	takes longer and gives its kernel a fresh address layout. Default: true.
 
 *vm.memory* = _size_
-	The guest's RAM. It holds *limits.memory*, the inputs, what *--ro* and a
+	The guest's RAM. It holds *limits.memory*, the inputs twice, what *--ro* and a
 	bundle bring, and 192MiB for the guest itself. Unless set, it is
-	*limits.memory* + *input.max_size* + 256MiB, rounded up to whole GiB: 1GiB
-	for *standard* and *csv*.
+	*limits.memory* + twice *input.max_size* + 256MiB, rounded up to whole GiB:
+	1GiB for *standard* and *csv*.
 
 *vm.cpus* = _count_
 	The guest's CPUs, of which the job gets at most *limits.cpus*. Default: 2.

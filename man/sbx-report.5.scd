@@ -83,6 +83,8 @@ started or closed.
 
 	file_not_in_sandbox: it failed, and may have missed a file of the caller's.
 
+	input_renamed: it failed, and *--in* gave an input another path than outside.
+
 	file_rejected: a file did not pass the export's checks.
 
 	left_behind: the job wrote files that export.allow does not list.

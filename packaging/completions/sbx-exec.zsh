@@ -48,7 +48,7 @@ case $words[2] in
   *)
     _arguments $set $backend \
       {-p,--profile}'[a built-in, a name or a file]:profile:_sbx_exec_profiles' \
-      '*--in[copy a file or directory to /in]:path:_files' \
+      '*--in[copy a file or directory to the working directory]:path:_files' \
       '*--ro[bind a host path read-only]:path:_files' \
       '*--export[deliver this file or glob]:path:_files' \
       {-o,--out}'[where files are delivered]:directory:_files -/' \

@@ -1,6 +1,7 @@
 // Time as plain integers on one clock, which keeps counting while the machine sleeps.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <ctime>
 
@@ -11,8 +12,11 @@ using Nanoseconds = std::int64_t;
 constexpr Nanoseconds kMillisecond = 1'000'000;
 constexpr Nanoseconds kSecond = 1'000 * kMillisecond;
 
+// A file can have a time that is centuries further off than fits.
 inline Nanoseconds to_nanoseconds(const timespec& time) {
-  return time.tv_sec * kSecond + time.tv_nsec;
+  constexpr std::int64_t kMostSeconds = INT64_MAX / kSecond - 2;
+  return std::clamp<std::int64_t>(time.tv_sec, -kMostSeconds, kMostSeconds) * kSecond +
+         time.tv_nsec;
 }
 
 // A negative duration becomes zero.

@@ -70,7 +70,7 @@ Usage: sbx-exec [OPTION]... -- COMMAND [ARG]...
 Runs COMMAND with no network, no host files and bounded resources, in /out.
   -p, --profile P     default, csv, data, standard, or a .toml file
   --set KEY=VALUE     override a profile key, as in limits.wall=2m
-  --in PATH[:NAME]    copy a file or directory to /in; it is linked in /out
+  --in PATH[:NAME]    copy a file or directory to /out; --in .:. for all here
   --ro PATH           show a host path read-only, at the same path
   --export PATH       deliver this file or glob, once it has passed validation
   -o, --out DIR       where files are delivered (default: ./out)

@@ -12,6 +12,7 @@ exporter_lib = static_library('exporter',
   'formats/text.cpp',
   'formats/validators.cpp',
   'walks/survey.cpp',
+  'walks/unchanged.cpp',
   'walks/volume_tree.cpp',
   'walks/walk.cpp',
   dependencies: exporter_deps)

@@ -53,7 +53,7 @@ Ended how_it_ended(const Outcome& outcome, const AttemptResult& result) {
 // The job runs as it would on a host. Its end is told to the host, and its files go there unjudged.
 class GuestBackend : public NamespaceBackend {
  public:
-  GuestBackend(AttemptContext& context, HostLink& host, const JobOrder& order, Fd inputs)
+  GuestBackend(AttemptContext& context, HostLink& host, JobOrder& order, Fd inputs)
       : NamespaceBackend(context), host_(host), order_(order) {
     sandbox_.use_staged_inputs(std::move(inputs));
   }
@@ -69,6 +69,7 @@ class GuestBackend : public NamespaceBackend {
   }
 
   void export_files() override {
+    order_.planted.at = sandbox_.out_as_planted().changed;
     pack_out(sandbox_.out(), order_, open_file(AT_FDCWD, kOutputDisk, O_WRONLY).get());
   }
 
@@ -76,14 +77,14 @@ class GuestBackend : public NamespaceBackend {
   void use_the_wait() override {}
 
   HostLink& host_;
-  const JobOrder& order_;
+  JobOrder& order_;
 };
 
 void run_ordered_job(const GuestPorts& ports, HostLink& host, const Start& start) {
   set_apart_from_snapshot(start);
   // Opened only now, so that the snapshot holds no cached block of it.
   Fd volume = open_file(AT_FDCWD, kInputDisk, O_RDONLY);
-  const JobOrder order = read_job_order(volume.get(), start);
+  JobOrder order = read_job_order(volume.get(), start);
   const Planned planned = plan_in_guest(order, volume.get());
   const CancelSignals signals;
   const Fd input = host.start_listener();

@@ -38,17 +38,16 @@ void share_entry(const SharedEntry& entry, int volume, JobRoot& root) {
 }
 
 // Planning reads only the head of a program, for its #! line or its loader.
-void unpack_staged_command(const Plan& plan, int volume) {
+void unpack_staged_command(const JobOrder& order, int volume, Plan& plan) {
   constexpr std::uint64_t kHead = 64U << 10U;
-  const auto name = plain_relative_path(plan.arguments.at(0));
   std::uint64_t offset = 0;
-  for (const Input& input : plan.inputs) {
-    if (input.name == name) {
-      make_parents_of(absolute_path(input.name));
-      const VolumeEntry head{.mode = input.executable ? S_IXUSR : 0U,
-                             .size = std::min(input.size, kHead),
-                             .offset = offset};
-      unpack_entry(input.name, head, volume);
+  for (Input& input : plan.inputs) {
+    if (input.name == order.staged_command) {
+      input.source = absolute_path(input.name);
+      make_parents_of(input.source);
+      unpack_entry(input.source,
+                   {.mode = input.mode, .size = std::min(input.size, kHead), .offset = offset},
+                   volume);
     }
     offset += input.size;
   }
@@ -59,7 +58,6 @@ void unpack_staged_command(const Plan& plan, int volume) {
 Planned plan_in_guest(const JobOrder& order, int volume) {
   make_directories(AT_FDCWD, "/run/work", 0755);
   check(chdir("/run/work"), "enter the working directory");
-  if (order.command_is_staged) unpack_staged_command(order.plan, volume);
 
   PinnedTrees pinned{.bundle = order.bundle};
   pinned.bundle.tree = order.bundle.path;
@@ -72,7 +70,8 @@ Planned plan_in_guest(const JobOrder& order, int volume) {
     const std::size_t equals = variable.find('=');
     profile.environment[variable.substr(0, equals)] = variable.substr(equals + 1);
   }
-  Planned planned{.plan = order.plan, .command_is_staged = order.command_is_staged};
+  Planned planned{.plan = order.plan, .staged_command = order.staged_command};
+  unpack_staged_command(order, volume, planned.plan);
   plan_command(profile, root, planned);
   return planned;
 }

@@ -1,4 +1,4 @@
-guest_deps = [launcher_dep]
+guest_deps = [launcher_dep, exporter_dep]
 guest_lib = static_library('guest',
   'boot.cpp',
   'guest_init.cpp',

@@ -6,19 +6,20 @@
 
 #include "base/glob.hpp"
 #include "base/text.hpp"
+#include "exporter/walks/unchanged.hpp"
 #include "protocol/export/paths.hpp"
 
 namespace sbx::vm {
 namespace {
 
-bool exporter_may_enter(const Plan& plan, const std::string& directory) {
+bool exporter_may_enter(const JobOrder& order, const std::string& directory) {
   if (directory == ".") return true;
   const auto leads_through = [&](const std::string& glob) {
     return glob_leads_through(glob, directory);
   };
   return directory.size() < kMaxExportPath &&
-         (std::ranges::any_of(plan.export_rules.allow, leads_through) ||
-          std::ranges::count(plan.input_directories, directory) > 0);
+         (std::ranges::any_of(order.plan.export_rules.allow, leads_through) ||
+          std::ranges::binary_search(order.planted.directories, directory));
 }
 
 bool exporter_may_read(const ExportRules& rules, const VolumeEntry& entry) {
@@ -31,13 +32,15 @@ VolumeIndex index_of(int out, const JobOrder& order) {
   check(fstatfs(out, &space), "examine /out");
   VolumeIndex index{.out_full = space.f_bfree == 0 || space.f_ffree == 0};
   std::uint64_t used = 0;
+  DirectoryTree tree(out);
   visit_tree(out, ".", [&](VolumeEntry entry) {
+    if (is_unchanged_input(order.planted, tree, entry.path)) return false;
     if (exporter_may_read(order.plan.export_rules, entry) &&
         entry.size <= order.output_room - used) {
       entry.offset = std::exchange(used, used + entry.size);
     }
     index.entries.push_back(entry);
-    return S_ISDIR(entry.mode) && exporter_may_enter(order.plan, entry.path);
+    return S_ISDIR(entry.mode) && exporter_may_enter(order, entry.path);
   });
   return index;
 }

@@ -1,4 +1,5 @@
-// Copies the sealed /out to the output volume. It judges nothing: the host's exporter does.
+// Copies the sealed /out, but for the inputs that are unchanged, to the output volume. It judges
+// nothing: the host's exporter does.
 #pragma once
 
 #include "protocol/vm/job_order.hpp"

@@ -10,11 +10,11 @@
 namespace sbx {
 namespace {
 
-ExportOrder order_for(const Plan& plan, int out) {
+bool is_full(int out) {
   struct statfs space {};
   check(fstatfs(out, &space), "examine /out");
   if ((space.f_flags & ST_RDONLY) == 0) fail("/out is not sealed");
-  return export_order_for(plan, space.f_bfree == 0 || space.f_ffree == 0);
+  return space.f_bfree == 0 || space.f_ffree == 0;
 }
 
 Failure exec_failure(const std::string& executable, int error_number, bool as_another_user) {
@@ -83,7 +83,8 @@ void NamespaceBackend::hear(const Message& message) {
 }
 
 void NamespaceBackend::use_the_wait() {
-  if (!context_.plan.export_rules.allow.empty()) export_.prepare();
+  if (!context_.plan.export_rules.allow.empty() || context_.plan.plants_anything())
+    export_.prepare();
   context_.prepare_delivery();
 }
 
@@ -101,11 +102,14 @@ void NamespaceBackend::export_files() {
   hooks::reach("launcher.seal");
   const Plan& plan = context_.plan;
   // A job that fakes this only keeps its own files from being looked at.
-  if (plan.input_directories.empty() && stamp_of(sandbox_.out()) == sandbox_.out_as_planted()) {
+  if (!plan.plants_anything() && stamp_of(sandbox_.out()) == sandbox_.out_as_planted()) {
     context_.result.verdict = verdict_for_empty_out(plan.export_rules);
-  } else {
-    export_.run(order_for(plan, sandbox_.out()), sandbox_.out());
+    return;
   }
+  ExportOrder order{plan.export_rules, planted_by(plan, context_.result.inputs),
+                    is_full(sandbox_.out())};
+  order.planted.at = sandbox_.out_as_planted().changed;
+  export_.run(order, sandbox_.out());
 }
 
 void NamespaceBackend::release() {

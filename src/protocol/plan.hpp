@@ -7,6 +7,7 @@
 
 #include "base/clock.hpp"
 #include "protocol/export/rules.hpp"
+#include "protocol/inputs.hpp"
 
 namespace sbx {
 
@@ -26,18 +27,6 @@ struct RootEntry {
   Kind kind;
   std::string path;  // absolute, and through no link of the job's root
   std::string value;
-};
-
-// A regular file that is copied to /in.
-struct Input {
-  std::string name;    // relative to /in
-  std::string source;  // absolute, without links
-  std::uint64_t size = 0;
-  bool executable = false;
-  bool linked = true;  // whether /out/NAME is planted as a link to it
-  // The file that was chosen. Staging refuses another, and delivery does not replace it.
-  std::uint64_t device = 0;
-  std::uint64_t inode = 0;
 };
 
 struct Limits {
@@ -100,9 +89,12 @@ struct SandboxPlan {
 
   std::vector<RootEntry> root;  // applied in order
   ProcView proc_view = ProcView::kProcesses;
-  std::vector<Input> inputs;  // sorted by name
-  std::vector<std::string>
-      input_directories;            // relative to /in, parents first; planted in /out too
+  // Each is sorted by name.
+  std::vector<Input> inputs;
+  std::vector<InputDirectory> input_directories;
+  std::vector<InputLink> input_links;
+  std::vector<SharedPath> shared_paths;
+
   bool executable_scratch = false;  // of /scratch, /tmp, /dev/shm and /out
 
   bool execute_anything = false;
@@ -112,6 +104,11 @@ struct SandboxPlan {
   Limits limits;
   Budgets budgets;
   bool strict = false;
+
+  [[nodiscard]] bool plants_anything() const {
+    return !inputs.empty() || !input_directories.empty() || !input_links.empty() ||
+           !shared_paths.empty();
+  }
 };
 
 // The job's sandbox, and what comes back from it.
@@ -122,11 +119,6 @@ struct Plan : SandboxPlan {
 };
 
 // For codec.hpp.
-template <typename Codec>
-void members(Codec& codec, Input& input) {
-  codec(input.name, input.size, input.executable, input.linked);
-}
-
 template <typename Codec>
 void members(Codec& codec, Limits& limits) {
   codec(limits.wall, limits.cpu_time, limits.process_cpu_time, limits.cpus, limits.memory,

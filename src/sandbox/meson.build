@@ -17,6 +17,7 @@ sandbox_lib = static_library('sandbox',
   'meter/process_monitor.cpp',
   'meter/tmpfs_gauge.cpp',
   'root/mounts.cpp',
+  'root/planting.cpp',
   'root/proc_view.cpp',
   'root/root.cpp',
   dependencies: sandbox_deps)

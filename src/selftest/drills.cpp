@@ -49,7 +49,7 @@ int exporter_drill_command(const std::vector<std::string>& arguments) {
 int volume_drill_command(const std::vector<std::string>& arguments) {
   const auto words = parse_options(arguments, {}, "__volume-drill FILE", 1, 1);
   const ExportRules rules = load_profile({.profile = "standard"}).export_rules;
-  ConfinedHelper exporter(exporter_role(rules));
+  ConfinedHelper exporter(exporter_role({{}, rules}));
   exporter.admit(choose_host_identity(proc_directory_of(exporter.child().pidfd())));
   exporter.order(encode(ExportOrder{.rules = rules}),
                  open_file(AT_FDCWD, words[0], O_RDONLY).get());

@@ -19,7 +19,7 @@ namespace {
 
 std::vector<Input> installer_inputs(const Recipe& recipe, const WorkDirectory& work) {
   std::vector<Input> inputs = recipe.inputs;
-  inputs.emplace_back(input_at("/proc/self/exe", "sbx-exec")).executable = true;
+  inputs.emplace_back(input_at("/proc/self/exe", "sbx-exec")).mode = 0755;
   for (const Recipe::Archive& archive : recipe.archives) inputs.push_back(archive.file.input);
   for (const auto& [name, content] : recipe.files) {
     replace_file(work.get(), name, content);
@@ -32,7 +32,7 @@ RunRequest installer_request(const Recipe& recipe, const PreparationOptions& opt
                              const WorkDirectory& work) {
   const std::vector<Input> inputs = installer_inputs(recipe, work);
   std::uint64_t input_size = 0;
-  for (const Input& input : inputs) input_size += input.executable ? 0 : input.size;
+  for (const Input& input : inputs) input_size += input.name == "sbx-exec" ? 0 : input.size;
   constexpr std::uint64_t kSpare = 16U << 20U;
   constexpr std::uint64_t kInstallerMemory = 1U << 30U;
   const std::uint64_t size = options.max_size;

@@ -30,7 +30,7 @@ def png_chunk(kind, data=b""):
 
 
 def guest_frames(*frames):
-    return b"".join(fields(fields(1, b"a", sequence, kind, payload))
+    return b"".join(fields(fields(3, b"a", sequence, kind, payload))
                     for sequence, (kind, payload) in enumerate(frames))
 
 
@@ -56,14 +56,14 @@ SEEDS = {
                        + file_records("É/b.csv".encode(), b"3")
                        + fields(2, fields(b"c.csv", b"text/csv", 4), 3, b"=1",
                                 5, fields(b"c.csv", 18, b"row 1"), 6, b"left", 7, fields(1))],
-    "export_order": [fields([b"*.csv"], [b"a.csv"], 0, 1, 0, 1, 16, 9, 9, 4,
-                            100, 80, 0, [b"a", b"b"], [b"link"], [], 0)],
+    "export_order": [fields([b"*.csv"], [b"a.csv"], 0, 1, 0, 1, 16, 9, 9, 4, 100, 80, 0,
+                            [b"a", b"b"], 1, b"a", 1, b"00", 1, 1, b"link", b"a", 5, [b"d"], 9, 0)],
     "tree": [b"sbx.tree.v1\n" + tree_record(b"d", b"a") + tree_record(b"x", b"run", b"#!")
              + tree_record(b"e") + tree_record(b"l", b"b", b"..") + tree_record(b"f", b"c", b"1")
              + tree_record(b"e")],
     "pip_lock": [b"-i x\nA_b[c]==1.0rc1 ; os_name == 'nt' \\\r\n --hash=sha256:" + b"0" * 64,
                  b"a @ https://x/a.whl --hash=sha256:" + b"0" * 64],
-    "vm_frames": [guest_frames((5, b""), (6, fields(127, b"not found"))),
+    "vm_frames": [guest_frames((5, b""), (6, fields(12, b"not found", b""))),
                   guest_frames((5, b""), (3, fields(b"/bin/sh", 2, 1, b"job", 2, 1)),
                                (4, fields(0, 7, 0, [5], 1, 1, 1, 1, 1, b"socket", b"AF_INET", 1,
                                           9, 0, 0, 0, 0)), (3, b""))],

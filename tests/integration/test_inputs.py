@@ -63,7 +63,8 @@ def test_links_are_followed_only_while_they_stay_inside(sbx):
     (sbx.config / "d/leaves.csv").symlink_to(sbx.home / "secret.csv")
 
     assert staged(sbx, settings={"input.paths": ["**/*.csv"]}) == ["inside.csv"]
-    assert staged(sbx, "--in", sbx.config / "d") == ["d/alias.csv", "d/own.csv"]
+    assert staged(sbx, "--in", sbx.config / "d") == ["d/own.csv"]
+    assert sbx.run("--in", sbx.config / "d", "--", "ls", "d").stdout == "alias.csv\nown.csv\n"
     for name in ("leaves.csv", "home/secret.csv"):
         assert "--in " + name in sbx.run("--", "cat", name).expect(125).stderr
         assert sbx.run("--in", f"{name}:{name}", "--", "cat", name).expect(0).stdout == (
@@ -74,8 +75,9 @@ def test_a_walk_leaves_out_the_state_directory(sbx_user):
     write_all(sbx_user, "a", "state/planted")
     (sbx_user.work / "state").chmod(0o700)
     (sbx_user.work / "link").symlink_to("state/planted")
-    assert staged(sbx_user, "--in", ".:.") == ["a", "link", "state/planted"]
-    assert staged(sbx_user, "--in", ".:.", env={"SBX_STATE_DIR": sbx_user.work / "state"}) == ["a"]
+    job = ("--in", ".:.", "--", "ls")
+    assert sbx_user.run(*job).stdout.split() == ["a", "link", "state"]
+    assert sbx_user.run(*job, env={"SBX_STATE_DIR": sbx_user.work / "state"}).stdout == "a\n"
 
 
 @pytest.mark.parametrize("options, message", [
@@ -95,10 +97,9 @@ def test_a_bad_input_is_refused(sbx_user, options, message):
     assert message in result.stderr and result.stdout == ""
 
 
-def test_an_input_is_rewritten_only_if_export_spells_it_out(sbx):
+def test_rewriting_an_input_leaves_its_source_alone(sbx):
     source = sbx.write("a.txt", "old\n")
     job = ("--in", "a.txt", "--", "sh", "-c", "sed s/old/new/ /in/a.txt > a.txt")
-    assert "Read-only" in sbx.run("--export", "*.txt", *job).expect(2).stderr
     sbx.run("--export", "a.txt", *job).expect(0)
     assert ((sbx.out / "a.txt").read_text(), source.read_text()) == ("new\n", "old\n")
 
@@ -114,7 +115,7 @@ def test_thousands_of_inputs_cost_the_job_no_inodes(sbx_user):
     ([], ["cat", "d"], "add --in d"),
     ([], ["cat", "../home/a.csv"], "add --in ../home/a.csv and call it a.csv"),
     ([], ["dd", "if=d/b.txt"], "add --in d/b.txt:d/b.txt"),
-    (["--ro", "d"], ["cat", "d"], "call it /"),
+    (["--ro", "d", "--export", "d/*"], ["cat", "d"], "call it /"),
     (["-p", "csv"], ["python3", "-c", "open('link.csv')"], "link.csv was skipped"),
     ([], ["python3", "job.py"], "add --in helper.py"),
     (["--in", "helper.py"], ["python3", "job.py"], "add --in 'my data.json'"),

@@ -244,16 +244,14 @@ def test_the_report_spares_inputs_and_may_lie_in_the_destination(sbx_user):
 def test_the_messages_lead_to_a_delivery(sbx_user):
     sbx_user.write("old.csv", "a\n")
     rewrite = "open('old.csv', 'w').write('b')"
-    assert "add --export old.csv" in sbx_user.python(rewrite, "-p", "data").expect(1).stderr
-    sbx_user.python(rewrite, "-p", "data", "--export", "old.csv").expect()
+    assert "delivered out/old.csv" in sbx_user.python(rewrite, "-p", "data").expect().stderr
 
     nested = "import os; os.mkdir('plots'); open('plots/a.txt', 'w'); open('B.CSV', 'w')"
     assert "left behind 'plots/**'" in sbx_user.python(nested, "-p", "data").expect().stderr
     sbx_user.python(nested, "-p", "data", "--export", "plots/**").expect()
     assert (sbx_user.out / "plots/a.txt").exists() and (sbx_user.out / "B.CSV").exists()
 
-    big = sbx_user.write("big.csv", "x" * 5000)
+    sbx_user.write("big.csv", "x" * 5000)
     small = {"input.max_size": "1KiB"}
     assert "--ro" in sbx_user.python("", "-p", "data", settings=small).expect(125).stderr
-    shown = sbx_user.python("open('big.csv')", "-p", "data", "--ro", "big.csv", settings=small)
-    assert f"only as {big}" in shown.expect(1).stderr
+    sbx_user.python("open('big.csv')", "-p", "data", "--ro", "big.csv", settings=small).expect()

@@ -36,7 +36,7 @@ MAY_INCLUDE = {
     "packer": ANY_ROLE,
     "launcher": LAUNCHER,
     "store": LAUNCHER - {"sandbox"},
-    "guest": LAUNCHER - {"sandbox"},
+    "guest": LAUNCHER - {"sandbox"} | {"exporter/walks/unchanged.hpp"},
     "doctor": LAUNCHER,
     "selftest": ANY_ROLE | {"policy", "launcher/export", "launcher/spawn/confined_helper.hpp"},
     "cli": LAUNCHER - {"sandbox"} | {

@@ -40,8 +40,11 @@ TextList mount_lines(const Plan& plan) {
   lines.emplace_back("/in (read-only copies)");
   lines.push_back(formatted("/scratch, /tmp, /dev/shm ({}, {} inodes{})",
                             format_size(limits.scratch), limits.scratch_inodes, execution));
-  lines.push_back(formatted("/out ({}, {} inodes{}; the working directory)",
-                            format_size(limits.out), limits.out_inodes, execution));
+  lines.push_back(
+      formatted("/out ({}, {} inodes{}; the working directory, with writable copies of /in)",
+                format_size(limits.out), limits.out_inodes, execution));
+  for (const SharedPath& shared : plan.shared_paths)
+    lines.push_back(formatted("/out/{} (read-only, from {})", shared.name, shared.path));
   return lines;
 }
 
@@ -51,6 +54,8 @@ TextList input_lines(const Plan& plan) {
     lines.push_back(
         formatted("/in/{} ({}) from {}", input.name, format_size(input.size), input.source));
   }
+  for (const InputLink& link : plan.input_links)
+    lines.push_back(formatted("/in/{} -> {}", link.name, link.target));
   return lines;
 }
 

@@ -123,6 +123,8 @@ void explain_failed_job(const Planned& planned, const AttemptResult& result,
   for (const std::string& message :
        is_unexplained ? mentioned_file_hints(planned.plan) : planned.hints)
     hints.push_back({"file_not_in_sandbox", message});
+  for (const std::string& message : planned.naming_hints)
+    hints.push_back({"input_renamed", message});
 }
 
 }  // namespace

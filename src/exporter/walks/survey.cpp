@@ -3,12 +3,12 @@
 #include <dirent.h>
 
 #include <algorithm>
-#include <set>
 
 #include "base/failure.hpp"
 #include "base/glob.hpp"
 #include "base/text.hpp"
 #include "exporter/formats/validators.hpp"
+#include "exporter/walks/unchanged.hpp"
 
 namespace sbx {
 namespace {
@@ -42,11 +42,7 @@ Flaw unreadable_flaw(int error_number) {
 class Survey {
  public:
   Survey(Tree& out, const ExportOrder& order, RecordWriter& records)
-      : out_(out),
-        rules_(order.rules),
-        records_(records),
-        planted_links_(order.planted_links.begin(), order.planted_links.end()),
-        planted_directories_(order.planted_directories.begin(), order.planted_directories.end()) {}
+      : out_(out), rules_(order.rules), records_(records), planted_(order.planted) {}
 
   std::vector<Candidate> run() && {
     if (const MaybeFlaw flaw = walk_directory(".")) refuse(".", !rules_.allow.empty(), *flaw);
@@ -59,7 +55,7 @@ class Survey {
     if (depth_of(path) >= kMaxWalkDepth || path.size() >= kMaxExportPath) {
       return Flaw{Reason::kTooDeep, "directories are nested too deep to be examined"};
     }
-    const std::size_t room = kMaxEntriesHeld - entries_held_;
+    const std::size_t room = kMaxEntriesHeld + planted_.files.size() - entries_held_;
     const auto listing = out_.list(path, room + 1);
     if (!listing) return unreadable_flaw(errno);
     const std::vector<DirectoryEntry>& entries = *listing;
@@ -75,7 +71,7 @@ class Survey {
   }
 
   void visit(const std::string& path, unsigned char type) {
-    if (planted_links_.contains(path) && out_.link_target(path) == "/in/" + path) return;
+    if (is_unchanged_input(planted_, out_, path)) return;
     const bool listed = matches_any(rules_.allow, path);
     const auto status = out_.status(path);
     if (!status) {
@@ -83,7 +79,7 @@ class Survey {
       refuse(path, listed || (type == DT_DIR && leads_to_listed(path)), flaw);
     } else if (S_ISDIR(status->st_mode) && leads_to_listed(path)) {
       if (const MaybeFlaw flaw = walk_directory(path)) refuse(path, true, *flaw);
-    } else if (S_ISDIR(status->st_mode) && planted_directories_.contains(path)) {
+    } else if (S_ISDIR(status->st_mode) && std::ranges::binary_search(planted_.directories, path)) {
       if (const MaybeFlaw flaw = walk_directory(path)) refuse(path, listed, *flaw);
     } else if (const MaybeFlaw flaw = entry_flaw(path, *status, listed)) {
       refuse(path, listed, *flaw);
@@ -127,8 +123,7 @@ class Survey {
   Tree& out_;
   const ExportRules& rules_;
   RecordWriter& records_;
-  std::set<std::string_view> planted_links_;
-  std::set<std::string_view> planted_directories_;
+  const Planted& planted_;
   std::vector<Candidate> candidates_;
   std::size_t entries_held_ = 0;
 };

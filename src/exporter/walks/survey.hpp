@@ -9,7 +9,7 @@
 
 namespace sbx {
 
-// Walks /out in the order of its names, and opens no file. Returns the regular files that are
+// Walks /out in the order of its names, and opens only inputs. Returns the regular files that are
 // listed and well named; every other entry goes to `records` as rejected or ignored.
 std::vector<Candidate> survey(Tree& out, const ExportOrder& order, RecordWriter& records);
 

@@ -1,30 +1,58 @@
 #include "launcher/export/export_run.hpp"
 
+#include <algorithm>
+#include <set>
+
 #include "base/hooks.hpp"
 #include "base/process/identity.hpp"
+#include "base/text.hpp"
 #include "launcher/spawn/placement.hpp"
 
 namespace sbx {
 
-// 5 CPU-seconds and 64 MiB, and more only where the rules admit more than those would serve.
-HelperRole exporter_role(const ExportRules& rules) {
+// 5 CPU-seconds and 64 MiB, and more only where the plan admits more than those would serve.
+HelperRole exporter_role(const Plan& plan) {
   constexpr std::uint64_t kMiB = 1U << 20U;
+  const ExportRules& rules = plan.export_rules;
   // A line's buffer grows by doubling, and one of its cells may be copied.
-  const std::uint64_t memory = 48 * kMiB + 3 * std::min(rules.csv.max_line, rules.max_file_size);
+  std::uint64_t memory = 48 * kMiB + 3 * std::min(rules.csv.max_line, rules.max_file_size);
+  std::uint64_t bytes_to_read = rules.max_total;
+  const auto list_in_order = [&](std::size_t text) { memory += 1024 + 8 * text; };
+  for (const Input& input : plan.inputs) {
+    bytes_to_read += input.size + 4096;
+    list_in_order(input.name.size());
+  }
+  for (const InputLink& link : plan.input_links)
+    list_in_order(link.name.size() + link.target.size());
+  for (const InputDirectory& directory : plan.input_directories)
+    list_in_order(directory.name.size());
   return {.name = "exporter",
           .id = kExporterId,
-          .cpu_seconds = std::max<std::uint64_t>(5, rules.max_total / (10 * kMiB)),
+          .cpu_seconds = std::max<std::uint64_t>(5, bytes_to_read / (10 * kMiB)),
           .memory = std::max(64 * kMiB, memory)};
 }
 
-ExportOrder export_order_for(const Plan& plan, bool out_full) {
-  ExportOrder order{.rules = plan.export_rules,
-                    .planted_directories = plan.input_directories,
-                    .out_full = out_full};
-  for (const Input& input : plan.inputs) {
-    if (input.linked) order.planted_links.push_back(input.name);
+Planted planted_by(const SandboxPlan& plan, const std::vector<StagedInput>& staged) {
+  Planted planted{.links = plan.input_links};
+  for (std::size_t at = 0; at < plan.inputs.size(); ++at) {
+    const Input& input = plan.inputs[at];
+    if (input.use == Input::Use::kNone) continue;
+    planted.files.push_back(
+        {input.name, input.size, staged.at(at).sha256, input.use == Input::Use::kOutput});
   }
-  return order;
+  std::set<std::string_view> directories;
+  for (const InputDirectory& directory : plan.input_directories) directories.insert(directory.name);
+  // The sealed view has no mounts, only the empty places where they were.
+  for (const auto& [name, path, is_directory] : plan.shared_paths) {
+    if (!is_directory) planted.files.push_back({name, 0, sha256_of("")});
+    for (auto above = is_directory ? std::string_view(name) : parent_of(name); !above.empty();
+         above = parent_of(above)) {
+      directories.insert(above);
+    }
+  }
+  std::ranges::sort(planted.files, {}, &PlantedFile::name);
+  planted.directories = {directories.begin(), directories.end()};
+  return planted;
 }
 
 void ExportRun::prepare() {
@@ -37,7 +65,7 @@ void ExportRun::prepare() {
 
 void ExportRun::start() {
   hooks::reach("launcher.start_exporter");
-  exporter_.emplace(exporter_role(context_.plan.export_rules));
+  exporter_.emplace(exporter_role(context_.plan));
   const Child& child = exporter_->child();
   move_off(child.pid(), context_.cpus(context_.plan.limits.cpus));
   context_.journal->note_process("exporter",

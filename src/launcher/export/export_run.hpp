@@ -11,8 +11,9 @@
 
 namespace sbx {
 
-HelperRole exporter_role(const ExportRules& rules);
-ExportOrder export_order_for(const Plan& plan, bool out_full);
+HelperRole exporter_role(const Plan& plan);
+// Without its time.
+Planted planted_by(const SandboxPlan& plan, const std::vector<StagedInput>& staged);
 
 class ExportRun {
  public:

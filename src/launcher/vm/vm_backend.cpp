@@ -92,7 +92,9 @@ class VmBackend : public Backend {
 
   void export_files() override {
     hooks::reach("launcher.seal");
-    export_->run(export_order_for(plan_, false), seal_volume(output_.get()).get());
+    // The guest has left out the inputs that are unchanged, as it could any file.
+    const Planted planted{.directories = planted_by(plan_, result_.inputs).directories};
+    export_->run({plan_.export_rules, planted}, seal_volume(output_.get()).get());
   }
 
   void release() override {

@@ -1,6 +1,7 @@
 #include "launcher/vm/volumes.hpp"
 
 #include "base/text.hpp"
+#include "launcher/export/export_run.hpp"
 
 namespace sbx::vm {
 namespace {
@@ -44,6 +45,7 @@ InputVolume write_input_volume(const MachinePlan& machine_plan, const Deadline& 
   const Fd file = new_memory_file("inputs");
   JobOrder order = machine_plan.order;
   InputVolume volume{.inputs = stage_inputs(order.plan.inputs, file.get(), deadline)};
+  order.planted = planted_by(order.plan, volume.inputs);
   for (SharedEntry& shared : order.shared) {
     if (shared.kind != RootEntry::Kind::kBind) continue;
     const std::string source = std::exchange(shared.value, "");

@@ -9,6 +9,7 @@
 #include "base/paths.hpp"
 #include "base/text.hpp"
 #include "base/units.hpp"
+#include "policy/plan/command/installation.hpp"
 
 namespace sbx {
 namespace {
@@ -49,14 +50,48 @@ NamedInput parse_input_option(const std::string& option) {
                 {meant ? "did you mean " + shell_word(child_path(parent, *meant)) + "?" : ""});
 }
 
+// What follows `directory` in a `path` within it.
+std::string below(std::string_view path, std::string_view directory) {
+  path.remove_prefix(directory.size());
+  return std::string(path.substr(path.starts_with('/') ? 1 : 0));
+}
+
 // The option that makes `path` /in/NAME.
 std::string option_that_stages(const std::string& path, const std::string& name) {
   return "--in " + shell_word(base_name(path) == name ? path : path + ":" + name);
 }
 
-[[noreturn]] void refuse_name_clash(const std::string& name) {
-  fail(ErrorCode::kInputInvalid,
-       "two different inputs would be /in/{}; rename one with --in PATH:NAME", escaped(name));
+// Whether following `link` passes nothing outside `top`.
+bool stays_within(const std::string& link, std::string_view target, const std::string& top) {
+  if (target.starts_with('/') || !is_within(link, top)) return false;
+  std::string reached(parent_of(link));
+  return std::ranges::all_of(split(target, '/'), [&](std::string_view component) {
+    reached = try_real_path(child_path(reached, component)).value_or("");
+    return !reached.empty() && is_within(reached, top);
+  });
+}
+
+// Both are names in the sandbox.
+std::string relative_target(std::string_view link, std::string_view target) {
+  std::string way;
+  std::string_view common = parent_of(link);
+  for (; !common.empty() && !is_within(target, common); common = parent_of(common))
+    way = child_path(way, "..");
+  way = child_path(way, below(target, common));
+  return way.empty() ? "." : way;
+}
+
+// A glob that happens to match a file's name is no reason to hide that file.
+bool export_leads_into(const ExportRules& rules, const SharedPath& shared) {
+  return std::ranges::any_of(rules.allow, [&](const std::string& entry) {
+    return entry == shared.name || (shared.is_directory && glob_leads_through(entry, shared.name));
+  });
+}
+
+std::uint64_t total_size(const std::vector<Input>& inputs) {
+  std::uint64_t total = 0;
+  for (const Input& input : inputs) total += std::min(input.size, UINT64_MAX - total);
+  return total;
 }
 
 }  // namespace
@@ -66,30 +101,20 @@ const std::string& InputChooser::caller() {
   return caller_;
 }
 
-void InputChooser::add_file(const std::string& name, const std::string& source,
-                            const FileStatus& status) {
-  const Input input{.name = name,
-                    .source = source,
-                    .size = static_cast<std::uint64_t>(status.st_size),
-                    .executable = (status.st_mode & (S_IXUSR | S_IXGRP | S_IXOTH)) != 0,
-                    .device = status.st_dev,
-                    .inode = status.st_ino};
-  const Input& chosen = files_.try_emplace(name, input).first->second;
-  if (chosen.device != input.device || chosen.inode != input.inode || directories_.contains(name)) {
-    refuse_name_clash(name);
+// At the path that it has below the caller's directory, and so in the same directories.
+void InputChooser::add_in_place(const std::string& name, const std::string& source,
+                                const FileStatus& status) {
+  std::string directory;
+  for (const std::string_view component : split(parent_of(name), '/')) {
+    directory = child_path(directory, component);
+    if (tree_.has_directory(directory)) continue;
+    if (const auto above = try_status(AT_FDCWD, directory)) tree_.add_directory(directory, *above);
   }
-  add_directory(std::string(parent_of(name)));
+  tree_.add_file(name, source, status);
 }
 
 void InputChooser::add_chosen(const Input& input) {
-  files_.try_emplace(input.name, input);
-  add_directory(std::string(parent_of(input.name)));
-}
-
-void InputChooser::add_directory(const std::string& name) {
-  if (name.empty() || !directories_.insert(name).second) return;
-  if (files_.contains(name)) refuse_name_clash(name);
-  add_directory(std::string(parent_of(name)));
+  if (!tree_.has(input.name)) tree_.add_file(input);
 }
 
 void InputChooser::add_named(const std::string& option) {
@@ -104,19 +129,22 @@ void InputChooser::add_named(const std::string& option) {
   }
   const auto source = try_real_path(path);
   if (!source) refuse_missing_input(path, errno);
+  if (path == option && plain_relative_path(path).value_or(name) != name)
+    renamed_.emplace_back(path, name);
   if (S_ISDIR(status->st_mode)) {
-    Walk walk{.top = *source};
-    descend(walk, *source, name);
+    Walk walk{.top = *source, .top_name = tree_.resolve(name)};
+    descend(walk, *source, walk.top_name);
   } else if (name.empty()) {
     fail(ErrorCode::kUsage, "--in {}: a file needs a name after the colon", escaped(option));
   } else {
-    add_file(name, *source, *status);
+    tree_.add_file(tree_.resolve(name), *source, *status);
   }
 }
 
 void InputChooser::add_argument(const std::string& argument) {
   const auto name = plain_relative_path(argument);
-  if (name && files_.contains(*name)) return;  // --in has given that name a meaning
+  if (name && (tree_.file_at(*name) != nullptr || tree_.is_behind_link(*name)))
+    return;  // --in has given that name a meaning
   const auto status = try_status(AT_FDCWD, argument);
   if (!status) {
     const std::size_t equals = argument.find('=');
@@ -136,7 +164,23 @@ void InputChooser::add_argument(const std::string& argument) {
          "add {}",
          escaped(argument), escaped(*source), option_that_stages(argument, *name));
   }
-  add_file(*name, *source, *status);
+  add_in_place(*name, *source, *status);
+}
+
+void InputChooser::add_command(const std::string& program) {
+  for (const std::string_view top : {"/in/", "/out/"}) {
+    if (program.starts_with(top)) command_ = plain_relative_path(program.substr(top.size()));
+  }
+  if (program.find('/') == std::string::npos || !plain_relative_path(program) ||
+      is_installed(program))
+    return;
+  command_ = plain_relative_path(program);
+  if (rules_.from_args) add_argument(program);
+}
+
+std::string InputChooser::command() const {
+  const Input* input = command_ ? tree_.file_at(*command_) : nullptr;
+  return input != nullptr ? input->name : "";
 }
 
 // Too large to copy, and shared with --ro, as the refusal of such an input advises.
@@ -167,13 +211,13 @@ void InputChooser::descend(Walk& walk, const std::string& source, const std::str
   std::vector<DirectoryEntry> entries;
   if (const Fd directory = try_open(AT_FDCWD, source, O_RDONLY | O_DIRECTORY)) {
     entries = list_directory(directory.get());
+    if (!walk.by_glob) tree_.add_directory(name, status_of(directory.get()));
   } else if (const int error = errno; walk.by_glob) {
     note_skipped(
         formatted("{} was not searched for inputs: {}", escaped(source), error_text(error)));
   } else {
     refuse_missing_input(source, error);
   }
-  if (!walk.by_glob) add_directory(name);
   walk.ancestors.push_back(source);
   for (const DirectoryEntry& entry : entries) {
     const std::string child = child_path(name, entry.name);
@@ -189,7 +233,8 @@ void InputChooser::visit(Walk& walk, const std::string& path, const std::string&
     fail(ErrorCode::kInputTooLarge,
          "the inputs are more than {} files; share a large tree with --ro instead", kMostVisits);
   }
-  if (walk.by_glob && files_.contains(name)) return;  // what was named outranks what a glob finds
+  // What was named outranks what a glob finds.
+  if (walk.by_glob && (tree_.file_at(name) != nullptr || tree_.is_behind_link(name))) return;
   std::string source = path;
   auto status = try_status(AT_FDCWD, path, AT_SYMLINK_NOFOLLOW);
   if (!status && errno != ENOENT) refuse_missing_input(path, errno);
@@ -204,13 +249,31 @@ void InputChooser::visit(Walk& walk, const std::string& path, const std::string&
     status = try_status(AT_FDCWD, source, AT_SYMLINK_NOFOLLOW);
   }
   if (!status || (root_.is_state(source) && !root_.is_state(walk.top))) return;
-  if (S_ISDIR(status->st_mode)) {
-    if (!walk.by_glob || may_lead_to_match(name)) descend(walk, source, name);
-  } else if (!S_ISREG(status->st_mode)) {
+  if (!S_ISDIR(status->st_mode) && !S_ISREG(status->st_mode)) {
     note_skipped(escaped(name) + " was skipped: it is not a regular file");
-  } else if (!walk.by_glob || (matches(name) && !is_shown_instead(source, *status))) {
-    add_file(name, source, *status);
+  } else if (source != path && !walk.by_glob && is_within(source, walk.top) &&
+             (!tree_.has(name) || tree_.is_behind_link(name))) {
+    keep_link(walk, path, name, source);
+  } else if (S_ISDIR(status->st_mode)) {
+    if (!walk.by_glob || may_lead_to_match(name)) descend(walk, source, name);
+  } else if (!walk.by_glob) {
+    tree_.add_file(name, source, *status);
+  } else if (matches(name) && !is_shown_instead(source, *status)) {
+    add_in_place(name, source, *status);
   }
+}
+
+// A target that would not lead there in the sandbox, such as an absolute one, is spelled anew.
+void InputChooser::keep_link(const Walk& walk, const std::string& path, const std::string& name,
+                             const std::string& source) {
+  const auto target = try_read_link(AT_FDCWD, path);
+  const auto status = try_status(AT_FDCWD, path, AT_SYMLINK_NOFOLLOW);
+  if (!target || !status) refuse_missing_input(path, errno);
+  const std::string leads_to = child_path(walk.top_name, below(source, walk.top));
+  tree_.add_link(
+      {name, stays_within(path, *target, walk.top) ? *target : relative_target(name, leads_to),
+       to_nanoseconds(status->st_mtim)},
+      leads_to);
 }
 
 void InputChooser::note_unstaged(const std::string& path) {
@@ -223,9 +286,13 @@ void InputChooser::note_skipped(std::string hint) {
 
 std::vector<std::string> InputChooser::hints() const {
   TextList hints;
+  const auto is_shared = [&](const std::string& name) {
+    return std::ranges::any_of(shared_,
+                               [&](const std::string& top) { return is_within(name, top); });
+  };
   for (const std::string& path : named_by_arguments_) {
     const auto name = plain_relative_path(path);
-    if (name && (name->empty() || files_.contains(*name) || directories_.contains(*name))) continue;
+    if (name && (name->empty() || tree_.has(*name) || is_shared(*name))) continue;
     const auto source = try_real_path(path);
     if (!source || *source == "/" || *source == "/tmp" || is_sandbox_path(path)) continue;
     if (path.starts_with('/') && root_.shows(*source)) continue;
@@ -240,16 +307,48 @@ std::vector<std::string> InputChooser::hints() const {
   return hints;
 }
 
-void InputChooser::finish(Plan& plan) const {
-  const std::set<std::string> exported(plan.export_rules.allow.begin(),
-                                       plan.export_rules.allow.end());
-  std::uint64_t total = 0;
-  for (const auto& [name, input] : files_) {
-    plan.inputs.push_back(input);
-    plan.inputs.back().linked = !exported.contains(name);
-    total += std::min(input.size, UINT64_MAX - total);
+std::vector<std::string> InputChooser::naming_hints() const {
+  TextList hints;
+  for (const auto& [typed, name] : renamed_) {
+    const std::string path = plain_relative_path(typed).value_or("");
+    if (tree_.has(path) || hints.size() == kMostHints) continue;
+    hints.push_back(
+        formatted("--in {} is {} in the sandbox; to keep the paths as they are here, write --in {}",
+                  shell_word(typed), shell_word(name),
+                  path.empty() ? ".:." : shell_word(path.substr(0, path.find('/')))));
   }
-  if (total > rules_.max_size) {
+  return hints;
+}
+
+void InputChooser::share_in_place(const std::vector<JobRoot::Shown>& shown, Plan& plan) {
+  const std::string here = shown.empty() ? "" : try_real_path(".").value_or("");
+  std::map<std::string, std::string> paths;  // by name, so that a directory precedes its entries
+  for (const auto& [typed, path] : shown) {
+    const std::string& spelling = is_within(typed, here) ? typed : path;
+    if (!here.empty() && spelling != here && is_within(spelling, here))
+      paths[below(spelling, here)] = path;
+  }
+  for (const auto& [name, path] : paths) {
+    const SharedPath shared{name, path, path_exists(path + "/.")};
+    const auto holds_it = [&](const std::string& top) { return is_within(shared.name, top); };
+    if (std::ranges::any_of(shared_, holds_it) || export_leads_into(plan.export_rules, shared) ||
+        !tree_.admits_mount(name, path))
+      continue;
+    shared_.push_back(name);
+    plan.shared_paths.push_back(shared);
+  }
+}
+
+void InputChooser::finish(const std::vector<JobRoot::Shown>& shown, Plan& plan) {
+  share_in_place(shown, plan);
+  tree_.write_to(plan);
+  // What --ro shows need not be copied as well, so that it mends inputs that are too large.
+  if (total_size(plan.inputs) > rules_.max_size) {
+    std::erase_if(plan.inputs, [&](const Input& input) {
+      return input.use == Input::Use::kNone && input.name != command();
+    });
+  }
+  if (const std::uint64_t total = total_size(plan.inputs); total > rules_.max_size) {
     const Input& largest = *std::ranges::max_element(plan.inputs, {}, &Input::size);
     const std::string setting = formatted("input.max_size={}MiB", (total >> 20U) + 1);
     throw Failure(
@@ -258,7 +357,6 @@ void InputChooser::finish(Plan& plan) const {
                   format_size(total), escaped(largest.name), format_size(rules_.max_size)),
         {formatted("add --set {}, or share big data with --ro", setting), setting});
   }
-  plan.input_directories.assign(directories_.begin(), directories_.end());
 }
 
 }  // namespace sbx

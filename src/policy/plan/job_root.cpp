@@ -209,12 +209,14 @@ void JobRoot::bind(const std::string& path) {
   add(EntryKind::kBind, path, path);
 }
 
-void JobRoot::add_read_only(const std::string& typed) {
+JobRoot::Shown JobRoot::add_read_only(const std::string& typed) {
   try {
     const bool from_home = (typed == "~" || typed.starts_with("~/")) && !caller_home().empty();
     const std::string path = absolute_path(from_home ? caller_home() + typed.substr(1) : typed);
     if (is_within_any(path, kLiveHostPaths) || is_sandbox_path(path)) refuse_exposure(path);
-    bind(follow(path).end);
+    Shown shown{path, follow(path).end};
+    bind(shown.path);
+    return shown;
   } catch (const Failure& failure) {
     throw failure.within(formatted("cannot share {} read-only", escaped(typed)))
         .or_code(ErrorCode::kShareRefused);

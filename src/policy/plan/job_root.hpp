@@ -34,8 +34,12 @@ class JobRoot {
   void bind(const std::string& path);
   // Debian's Java keeps part of its installation in /etc.
   void add_java_settings();
+  struct Shown {
+    std::string typed;  // made absolute
+    std::string path;   // without links
+  };
   // --ro PATH
-  void add_read_only(const std::string& typed);
+  Shown add_read_only(const std::string& typed);
   // The bundle, and the image wherever the root has nothing else. Call it after add_read_only.
   void add_pinned();
 

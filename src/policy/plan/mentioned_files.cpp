@@ -1,9 +1,7 @@
 #include "policy/plan/mentioned_files.hpp"
 
 #include <algorithm>
-#include <array>
 #include <set>
-#include <span>
 
 #include "base/files.hpp"
 #include "base/format.hpp"
@@ -61,36 +59,6 @@ std::string command_text(const Plan& plan) {
   return text;
 }
 
-bool seems_to_write(std::string_view line) {
-  constexpr auto kSigns =
-      std::to_array<std::string_view>({".to_", "save", "write", "'w", "\"w", "> "});
-  return std::ranges::any_of(kSigns, [&](auto sign) { return line.find(sign) < line.size(); });
-}
-
-// The result of an earlier run outside is an input now, and so a read-only link.
-std::vector<std::string> rewritten_input_hints(const Plan& plan, std::string_view text) {
-  std::vector<std::string> hints;
-  for (const std::string_view line : split(text, '\n')) {
-    const bool writes = seems_to_write(line);
-    for (const Input& input :
-         std::span(plan.inputs).first(std::min(plan.inputs.size(), kMostNeighbours))) {
-      if (writes != input.linked || !has_word(line, input.name) ||
-          has_word(line, "/in/" + input.name))
-        continue;
-      if (hints.size() == kMostMentions) return hints;
-      hints.push_back(
-          writes
-              ? formatted(
-                    "{0} is an input, so it is read-only; if the job writes it, add --export {0}",
-                    shell_word(input.name))
-              : formatted(
-                    "{0} is exported, so it has no link; if the job reads it, call it /in/{0}",
-                    escaped(input.name)));
-    }
-  }
-  return hints;
-}
-
 bool is_bound(const Plan& plan, const std::string& path) {
   return std::ranges::any_of(plan.root, [&](const RootEntry& entry) {
     return entry.kind == RootEntry::Kind::kBind && entry.path == path;
@@ -106,7 +74,9 @@ std::vector<std::string> mentioned_file_hints(const Plan& plan) {
 
   std::set<std::string> accounted_for{plain_relative_path(plan.destination).value_or("")};
   for (const Input& input : plan.inputs) accounted_for.insert(input.name);
-  accounted_for.insert(plan.input_directories.begin(), plan.input_directories.end());
+  for (const InputDirectory& input : plan.input_directories) accounted_for.insert(input.name);
+  for (const SharedPath& shared : plan.shared_paths)
+    accounted_for.emplace(split(shared.name, '/').front());
   for (const std::string& output : plan.export_rules.allow) {
     if (!is_glob(output)) accounted_for.insert(output.substr(0, output.find('/')));
   }
@@ -127,7 +97,7 @@ std::vector<std::string> mentioned_file_hints(const Plan& plan) {
                                   : "not in the sandbox; add --in " + shell_word(name)));
     if (hints.size() == kMostMentions) break;
   }
-  return hints.empty() ? rewritten_input_hints(plan, text) : hints;
+  return hints;
 }
 
 }  // namespace sbx

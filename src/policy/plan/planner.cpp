@@ -6,6 +6,7 @@
 
 #include "base/failure.hpp"
 #include "base/files.hpp"
+#include "base/paths.hpp"
 #include "base/text.hpp"
 #include "policy/plan/command/launch.hpp"
 #include "policy/plan/inputs.hpp"
@@ -78,9 +79,22 @@ TextList listed_programs(const std::string& path, JobRoot& root) {
   const auto status = try_status(AT_FDCWD, located ? located->source : path);
   if (is_sandbox_path(path) || !status || S_ISDIR(status->st_mode)) return {path};
   try {
-    return plan_launch({path}, false, root).programs;
+    return plan_launch({path}, nullptr, root).programs;
   } catch (const Failure& failure) {
     throw Failure(ErrorCode::kProfileInvalid, "process.exec: " + failure.cause(), failure.fix());
+  }
+}
+
+// An input that may be executed in /in may be in the working directory too.
+void admit_working_copies(Plan& plan) {
+  TextList originals = plan.executables;
+  std::erase_if(originals, [](const std::string& path) { return !is_within(path, "/in"); });
+  for (const Input& input : plan.inputs) {
+    const auto admits = [&](const std::string& path) {
+      return is_within("/in/" + input.name, absolute_path(path));
+    };
+    if ((input.mode & S_IXUSR) != 0 && std::ranges::any_of(originals, admits))
+      plan.executables.push_back("/out/" + input.name);
   }
 }
 
@@ -122,20 +136,23 @@ Planned make_plan(const Profile& profile, const RunRequest& request,
       usable_cpus(std::min(profile.limits.cpus, in_guest ? profile.vm.cpus : UINT64_MAX));
 
   JobRoot root(plan.limits.cpus, state_directory, pinned);
-  for (const std::string& path : profile.read_only) root.add_read_only(path);
+  std::vector<JobRoot::Shown> shown;
+  for (const std::string& path : profile.read_only) shown.push_back(root.add_read_only(path));
   root.add_pinned();
 
   InputChooser inputs(profile.input, root);
   for (const Input& input : request.chosen_inputs) inputs.add_chosen(input);
   for (const std::string& option : request.inputs) inputs.add_named(option);
   const std::vector<std::string>& command = request.command;
-  const bool staged =
-      profile.input.from_args && !command.empty() && is_staged_command(command.at(0));
-  for (std::size_t at = staged ? 0 : 1; at < command.size(); ++at) inputs.add_argument(command[at]);
+  if (!command.empty()) inputs.add_command(command.front());
+  for (std::size_t at = 1; at < command.size(); ++at) inputs.add_argument(command[at]);
   inputs.add_matches();
-  inputs.finish(plan);
+  inputs.finish(shown, plan);
 
-  Planned planned{.plan = std::move(plan), .hints = inputs.hints(), .command_is_staged = staged};
+  Planned planned{.plan = std::move(plan),
+                  .hints = inputs.hints(),
+                  .naming_hints = inputs.naming_hints(),
+                  .staged_command = inputs.command()};
   if (in_guest) {
     leave_command_to_guest(root, planned);
     return planned;
@@ -148,9 +165,11 @@ Planned make_plan(const Profile& profile, const RunRequest& request,
 
 void plan_command(const Profile& profile, JobRoot& root, Planned& planned) {
   Plan& plan = planned.plan;
-  const Launch launch = plan.arguments.empty()
-                            ? Launch{}
-                            : plan_launch(plan.arguments, planned.command_is_staged, root);
+  const auto staged = std::ranges::find(plan.inputs, planned.staged_command, &Input::name);
+  const Launch launch =
+      plan.arguments.empty()
+          ? Launch{}
+          : plan_launch(plan.arguments, staged != plan.inputs.end() ? &*staged : nullptr, root);
   plan.executable = launch.executable;
   plan.arguments = launch.arguments;
   plan.environment = job_environment(profile, plan.limits, launch, root.pinned().bundle);
@@ -158,6 +177,7 @@ void plan_command(const Profile& profile, JobRoot& root, Planned& planned) {
   for (const std::string& path : profile.executables) {
     append_new(plan.executables, listed_programs(path, root));
   }
+  admit_working_copies(plan);
   if (plan.execute_anything || is_within(launch.real_path, "/usr/lib/jvm"))
     root.add_java_settings();
   plan.root = root.entries();

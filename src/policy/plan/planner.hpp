@@ -18,7 +18,9 @@ struct Planned {
   std::string executable;          // COMMAND without links, on the host or else in the store's tree
   std::string interpreter_note;    // which program was chosen, and why
   std::vector<std::string> hints;  // for a job that fails: what it may have missed, and the fix
-  bool command_is_staged = false;
+  std::vector<std::string>
+      naming_hints;            // likewise, for inputs that have another path than outside
+  std::string staged_command;  // the input that COMMAND is, or ""
 };
 
 // For the vm backend it leaves plan_command to the guest.

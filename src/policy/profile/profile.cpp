@@ -42,7 +42,7 @@ void derive_machine(Profile& profile) {
   const Limits& limits = profile.limits;
   VmSettings& vm = profile.vm;
   // In whole GiB, so that most profiles fit one of an image's few snapshots.
-  const std::uint64_t needed = limits.memory + profile.input.max_size + 256 * kMiB;
+  const std::uint64_t needed = limits.memory + 2 * profile.input.max_size + 256 * kMiB;
   if (vm.memory == 0) vm.memory = std::min((needed + kGiB - 1) / kGiB * kGiB, kLargestSize);
   // The VMM's own memory, and the output volume.
   const std::uint64_t overhead = std::max(256 * kMiB, 192 * kMiB + limits.out);

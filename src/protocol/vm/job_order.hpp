@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "protocol/codec.hpp"
+#include "protocol/export/planted.hpp"
 #include "protocol/pinned_trees.hpp"
 #include "protocol/plan.hpp"
 #include "protocol/vm/volume.hpp"
@@ -25,7 +26,8 @@ struct SharedEntry {
 struct JobOrder {
   // Without its root, and without what depends on which program COMMAND names.
   Plan plan;
-  bool command_is_staged = false;
+  std::string staged_command;  // the input that COMMAND is, or ""
+  Planted planted;
   std::vector<std::string> variables;  // process.env, as NAME=VALUE
   std::vector<std::string> programs;   // process.exec
   std::vector<SharedEntry> shared;
@@ -42,12 +44,12 @@ template <typename Codec>
 void members(Codec& codec, JobOrder& order) {
   Plan& plan = order.plan;
   codec(plan.arguments, plan.environment, plan.proc_view, plan.inputs, plan.input_directories,
-        plan.executable_scratch, plan.execute_anything, plan.filters.with_cgroup, plan.limits,
-        plan.budgets.slots, plan.budgets.setup, plan.budgets.stop, plan.budgets.exporting,
-        plan.budgets.deadline, plan.strict, plan.export_rules.allow, plan.export_rules.when,
-        plan.export_rules.max_file_size);
-  codec(order.command_is_staged, order.variables, order.programs, order.shared, order.bundle.path,
-        order.bundle.programs, order.bundle.variable, order.output_room);
+        plan.input_links, plan.shared_paths, plan.executable_scratch, plan.execute_anything,
+        plan.filters.with_cgroup, plan.limits, plan.budgets.slots, plan.budgets.setup,
+        plan.budgets.stop, plan.budgets.exporting, plan.budgets.deadline, plan.strict,
+        plan.export_rules.allow, plan.export_rules.when, plan.export_rules.max_file_size);
+  codec(order.staged_command, order.planted, order.variables, order.programs, order.shared,
+        order.bundle.path, order.bundle.programs, order.bundle.variable, order.output_room);
 }
 
 }  // namespace sbx::vm

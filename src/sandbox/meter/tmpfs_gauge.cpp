@@ -3,6 +3,8 @@
 #include <dirent.h>
 #include <sys/statfs.h>
 
+#include <algorithm>
+
 #include "base/failure.hpp"
 #include "base/files.hpp"
 
@@ -25,7 +27,7 @@ bool search_for_size(int parent, const std::string& name, std::uint64_t size, in
       if (levels > 0 && search_for_size(directory.get(), entry.name, size, levels - 1)) return true;
     } else if (entry.type == DT_REG) {
       const auto status = try_status(directory.get(), entry.name, AT_SYMLINK_NOFOLLOW);
-      if (status && static_cast<std::uint64_t>(status->st_size) >= size) return true;
+      if (status && static_cast<std::uint64_t>(status->st_size) == size) return true;
     }
   }
   return false;
@@ -34,8 +36,9 @@ bool search_for_size(int parent, const std::string& name, std::uint64_t size, in
 }  // namespace
 
 std::uint64_t gauge_tmpfs(const RootMounts& root, LimitSet& hit) {
-  return gauge_one(root.scratch.get(), Limit::kScratch, Limit::kScratchInodes, hit) +
-         gauge_one(root.out.get(), Limit::kOut, Limit::kOutInodes, hit);
+  const std::uint64_t in_out = gauge_one(root.out.get(), Limit::kOut, Limit::kOutInodes, hit);
+  return gauge_one(root.scratch.get(), Limit::kScratch, Limit::kScratchInodes, hit) + in_out -
+         std::min(in_out, root.planted_bytes);
 }
 
 bool holds_file_of_size(const RootMounts& root, std::uint64_t size) {

@@ -14,16 +14,26 @@ Fd clone_tree(int directory, const std::string& name, unsigned flags) {
               OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC | AT_EMPTY_PATH | AT_SYMLINK_NOFOLLOW | flags));
 }
 
+void configure(int context, const std::string& type, const MountOptions& options,
+               unsigned command) {
+  for (const auto& [key, value] : options) {
+    check(syscall(SYS_fsconfig, context, FSCONFIG_SET_STRING, key.c_str(), value.c_str(), 0),
+          "mount {} with {}={}", type, key, value);
+  }
+  check(syscall(SYS_fsconfig, context, command, nullptr, nullptr, 0), "mount {}", type);
+}
+
 }  // namespace
+
+void reconfigure_filesystem(int mount, const MountOptions& options) {
+  const Fd context(
+      check(syscall(SYS_fspick, mount, "", FSPICK_CLOEXEC | FSPICK_EMPTY_PATH), "pick a mount"));
+  configure(context.get(), "again", options, FSCONFIG_CMD_RECONFIGURE);
+}
 
 Fd new_filesystem(const std::string& type, const MountOptions& options, unsigned attributes) {
   const Fd context(check(syscall(SYS_fsopen, type.c_str(), FSOPEN_CLOEXEC), "mount {}", type));
-  for (const auto& [key, value] : options) {
-    check(syscall(SYS_fsconfig, context.get(), FSCONFIG_SET_STRING, key.c_str(), value.c_str(), 0),
-          "mount {} with {}={}", type, key, value);
-  }
-  check(syscall(SYS_fsconfig, context.get(), FSCONFIG_CMD_CREATE, nullptr, nullptr, 0), "mount {}",
-        type);
+  configure(context.get(), type, options, FSCONFIG_CMD_CREATE);
   return Fd(
       check(syscall(SYS_fsmount, context.get(), FSMOUNT_CLOEXEC, attributes), "mount {}", type));
 }

@@ -21,6 +21,7 @@ constexpr unsigned kReadOnly = kInert | MOUNT_ATTR_RDONLY;
 using MountOptions = std::vector<std::pair<std::string, std::string>>;
 
 Fd new_filesystem(const std::string& type, const MountOptions& options, unsigned attributes);
+void reconfigure_filesystem(int mount, const MountOptions& options);
 
 // A second mount of `name`, a single component below `directory`, or of `directory` if it is empty.
 Fd clone_mount(int directory, const std::string& name = "");

@@ -1,5 +1,7 @@
 #include "sandbox/root/root.hpp"
 
+#include <sys/vfs.h>
+
 #include <array>
 #include <set>
 
@@ -7,7 +9,9 @@
 #include "base/files.hpp"
 #include "base/hooks.hpp"
 #include "base/text.hpp"
+#include "base/units.hpp"
 #include "sandbox/root/mounts.hpp"
+#include "sandbox/root/planting.hpp"
 #include "sandbox/root/proc_view.hpp"
 
 namespace sbx {
@@ -106,18 +110,29 @@ Fd add_scratch(int root, const SandboxPlan& plan) {
   return scratch;
 }
 
+// While the inputs are planted it has room for any. finish_root() then sets the job's limits.
 Fd add_out(int root, const SandboxPlan& plan) {
-  constexpr std::size_t kLongestInlineLink = 127;  // tmpfs gives a longer target a page
-  std::uint64_t inodes = plan.limits.out_inodes + 1 + plan.input_directories.size();
-  std::uint64_t bytes = plan.limits.out;
-  for (const Input& input : plan.inputs) {
-    if (!input.linked) continue;
-    ++inodes;
-    if (("/in/" + input.name).size() > kLongestInlineLink) bytes += getpagesize();
-  }
-  Fd out = bounded_tmpfs(plan, bytes, inodes);
+  constexpr std::uint64_t kAnyInodes = 1U << 30U;
+  Fd out = plan.plants_anything()
+               ? bounded_tmpfs(plan, kLargestSize, kAnyInodes)
+               : bounded_tmpfs(plan, plan.limits.out, plan.limits.out_inodes + 1);
   add_mount(root, "out", out.get());
   return out;
+}
+
+// The job's limits come on top of what is there. Returns how many bytes that is.
+std::uint64_t limit_planted_out(const Limits& limits, int out) {
+  struct statfs space {};
+  check(fstatfs(out, &space), "measure /out");
+  const std::uint64_t bytes = (space.f_blocks - space.f_bfree) * space.f_bsize;
+  const std::uint64_t inodes = space.f_files - space.f_ffree;
+  reconfigure_filesystem(out, {{"size", std::to_string(bytes + limits.out)},
+                               {"nr_inodes", std::to_string(inodes + limits.out_inodes)}});
+  check(fstatfs(out, &space), "measure /out");
+  if (space.f_bfree > limits.out / space.f_bsize + 1 || space.f_ffree > limits.out_inodes) {
+    fail("the limits of /out did not take effect");
+  }
+  return bytes;
 }
 
 void add_entry(int root, const RootEntry& entry, const HostTrees& trees) {
@@ -132,29 +147,6 @@ void add_entry(int root, const RootEntry& entry, const HostTrees& trees) {
     case RootEntry::Kind::kBind:
       return add_mount(root, path, trees.at(entry.path).get());
   }
-}
-
-void copy_inputs(const SandboxPlan& plan, int in, int staged) {
-  for (const std::string& directory : plan.input_directories) make_directories(in, directory, 0755);
-  std::uint64_t offset = 0;
-  for (const Input& input : plan.inputs) {
-    const Fd copy = try_open_beneath(in, input.name, O_WRONLY | O_CREAT | O_EXCL,
-                                     input.executable ? 0755 : 0644);
-    check(copy.get(), "create /in/{}", input.name);
-    copy_range(staged, offset, input.size, copy.get(), input.name);
-    offset += input.size;
-  }
-}
-
-void link_inputs(const SandboxPlan& plan, int out) {
-  for (const std::string& directory : plan.input_directories)
-    make_directories(out, directory, 0755);
-  for (const Input& input : plan.inputs) {
-    if (input.linked) add_link(out, input.name, "/in/" + input.name);
-  }
-  // Backdated, so that any change by the job shows in the stamp, however coarse the clock is.
-  const timespec earlier = to_timespec(read_clock(CLOCK_REALTIME) - kSecond);
-  check(utimensat(out, ".", std::array{earlier, earlier}.data(), 0), "date /out");
 }
 
 }  // namespace
@@ -186,11 +178,13 @@ RootMounts build_root(const SandboxPlan& plan, const HostTrees& trees) {
   return job;
 }
 
-void finish_root(const SandboxPlan& plan, const RootMounts& root, int staged) {
-  if (!plan.inputs.empty() || !plan.input_directories.empty()) {
-    copy_inputs(plan, open_file(root.root.get(), "in", O_PATH | O_DIRECTORY).get(), staged);
+void finish_root(const SandboxPlan& plan, RootMounts& root, int staged) {
+  if (plan.plants_anything()) {
+    plant_inputs(plan, staged, open_file(root.root.get(), "in", O_PATH | O_DIRECTORY).get(),
+                 root.out.get());
+    root.planted_bytes = limit_planted_out(plan.limits, root.out.get());
   }
-  link_inputs(plan, root.out.get());
+  mark_planting(plan, root.out.get());
   if (!hooks::weakened("readonly")) restrict_mount(root.root.get(), kReadOnly, Depth::kThisMount);
 }
 

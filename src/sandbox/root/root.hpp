@@ -19,13 +19,13 @@ struct RootMounts {
   Fd root;
   Fd scratch;
   Fd out;
+  std::uint64_t planted_bytes = 0;  // in /out, and not the job's
 };
 
 // Builds everything but the inputs, ready for enter_root().
 RootMounts build_root(const SandboxPlan& plan, const HostTrees& trees);
 
-// Copies the inputs from `staged`, which holds their bytes in the plan's order, links them into
-// /out, and makes the root read-only.
-void finish_root(const SandboxPlan& plan, const RootMounts& root, int staged);
+// Plants the inputs, whose bytes `staged` holds, and makes the root read-only.
+void finish_root(const SandboxPlan& plan, RootMounts& root, int staged);
 
 }  // namespace sbx

@@ -61,7 +61,7 @@ Input input_at(const std::string& path, const std::string& name) {
   return {.name = name,
           .source = *source,
           .size = static_cast<std::uint64_t>(status->st_size),
-          .linked = false,
+          .modified = to_nanoseconds(status->st_mtim),
           .device = status->st_dev,
           .inode = status->st_ino};
 }

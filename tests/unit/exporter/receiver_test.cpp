@@ -120,7 +120,7 @@ TEST_CASE("a stream is whole, of this version, and followed by nothing") {
 }
 
 TEST_CASE("an order arrives whole or not at all") {
-  ExportOrder order{rules_allowing({"a", "b"}), {"link"}, {"directory"}, true};
+  ExportOrder order{rules_allowing({"a", "b"}), {{{"file"}}, {{"link"}}, {"directory"}}, true};
   order.rules.csv.header = {"", "x"};
   order.rules.csv.formulas = CsvRules::Formulas::kAllow;
   const std::string bytes = encode(order);

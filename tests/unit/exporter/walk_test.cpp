@@ -75,18 +75,28 @@ TEST_CASE("the kind of an entry is judged before its name") {
 TEST_CASE("what was planted is no candidate until the job changes it") {
   const ScratchTree out;
   out.mkdir("data");
-  out.link("data/kept.csv", "/in/data/kept.csv");
-  out.link("bent.csv", "/in/data/kept.csv");
-  out.write("replaced.csv", "new");
+  for (const char* name : {"data/kept.csv", "kept.csv", "output.csv"}) out.write(name, "old");
+  out.write("edited.csv", "new");
+  out.link("bent.csv", "data/kept.csv");
+  out.link("link.csv", "kept.csv");
   out.write("data/added.txt");
   out.link("was_directory", "/");
-  const ExportOrder order{rules_allowing({"*.csv"}),
-                          {"data/kept.csv", "bent.csv", "replaced.csv", "removed.csv"},
-                          {"data", "was_directory"}};
-  CHECK(exported(out, order).fates == Fates{{"bent.csv", "symlink"},
-                                            {"replaced.csv", "=new"},
-                                            {"data/added.txt", "unlisted"},
-                                            {"was_directory", "symlink"}});
+  ExportOrder order{rules_allowing({"*.csv"}),
+                    {.links = {{"bent.csv", "kept.csv"}, {"link.csv", "kept.csv"}},
+                     .directories = {"data", "was_directory"}}};
+  for (const std::string name :
+       {"data/kept.csv", "edited.csv", "kept.csv", "output.csv", "removed.csv"}) {
+    order.planted.files.push_back({name, 3, sha256_of("old"), name == "output.csv"});
+  }
+  Fates fates{{"bent.csv", "symlink"},
+              {"edited.csv", "=new"},
+              {"data/added.txt", "unlisted"},
+              {"was_directory", "symlink"}};
+  order.planted.at = INT64_MAX;
+  CHECK(exported(out, order).fates == fates);
+  order.planted.at = 0;  // so every file has been written since
+  fates["output.csv"] = "=old";
+  CHECK(exported(out, order).fates == fates);
 }
 
 TEST_CASE("names are fit for the host") {

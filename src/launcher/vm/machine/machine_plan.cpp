@@ -75,7 +75,7 @@ MachinePlan plan_machine(const Profile& profile, const PinnedTrees& pinned,
   const Plan& plan = planned.plan;
   // A file with holes can be larger than /out, and the exporter reads up to export.max_total.
   JobOrder order{.plan = plan,
-                 .command_is_staged = planned.command_is_staged,
+                 .staged_command = planned.staged_command,
                  .programs = profile.executables,
                  .bundle = pinned.bundle,
                  .output_room = plan.limits.out + plan.export_rules.max_total};
@@ -83,7 +83,10 @@ MachinePlan plan_machine(const Profile& profile, const PinnedTrees& pinned,
     order.variables.push_back(formatted("{}={}", name, value));
   }
   Room room(profile.vm, plan.limits);
-  for (const Input& input : plan.inputs) room.take(input.size, "the inputs");
+  for (const Input& input : plan.inputs) {
+    room.take(input.size, "the inputs");
+    if (input.use != Input::Use::kNone) room.take(input.size, "the inputs' writable copies");
+  }
   for (const std::string& path : profile.read_only) {
     refuse_guest_path(try_real_path(path).value_or(""));
   }

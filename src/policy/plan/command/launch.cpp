@@ -58,17 +58,21 @@ class LaunchPlanner {
  public:
   explicit LaunchPlanner(JobRoot& root) : root_(root) {}
 
-  Launch plan(const std::vector<std::string>& command, bool staged) {
+  Launch plan(const std::vector<std::string>& command, const Input* staged) {
     launch_.arguments = command;
-    const FoundProgram program = staged ? find_program(command.front()) : find(command.front());
-    if (staged) {
-      launch_.executable = "/in/" + plain_relative_path(command.front()).value_or("");
-      launch_.programs.push_back(launch_.executable);
-      launch_.real_path = eventual_path(program.path);
-      follow_format(program.path, command.front(), 0);
-    } else {
-      start_with(program, 0);
+    if (staged == nullptr) {
+      start_with(find(command.front()), 0);
+      return launch_;
     }
+    if ((staged->mode & S_IXUSR) == 0) {
+      refuse_execution(command.front(), "{}; run chmod +x on it, or put its interpreter in front",
+                       error_text(EACCES));
+    }
+    // From the working directory, so that it finds beside itself what it would outside.
+    launch_.executable = (staged->use == Input::Use::kCopy ? "/out/" : "/in/") + staged->name;
+    launch_.programs.push_back("/in/" + staged->name);
+    launch_.real_path = staged->source;
+    follow_format(staged->source, command.front(), 0);
     return launch_;
   }
 
@@ -179,12 +183,7 @@ class LaunchPlanner {
 
 }  // namespace
 
-bool is_staged_command(const std::string& command) {
-  return command.find('/') != std::string::npos && plain_relative_path(command) &&
-         !is_installed(command);
-}
-
-Launch plan_launch(const std::vector<std::string>& command, bool staged, JobRoot& root) {
+Launch plan_launch(const std::vector<std::string>& command, const Input* staged, JobRoot& root) {
   return LaunchPlanner(root).plan(command, staged);
 }
 

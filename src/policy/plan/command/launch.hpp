@@ -17,10 +17,7 @@ struct Launch {
   std::vector<std::string> notes;        // how each was chosen
 };
 
-// Whether COMMAND is a file of the caller's directory that is to be copied like any other argument.
-bool is_staged_command(const std::string& command);
-
-// Adds the programs and their installations to `root`, except for a `staged` COMMAND itself.
-Launch plan_launch(const std::vector<std::string>& command, bool staged, JobRoot& root);
+// Adds the programs and their installations to `root`, except for an input that COMMAND is.
+Launch plan_launch(const std::vector<std::string>& command, const Input* staged, JobRoot& root);
 
 }  // namespace sbx

@@ -1,0 +1,118 @@
+#include "sandbox/root/planting.hpp"
+
+#include <algorithm>
+#include <array>
+
+#include "base/failure.hpp"
+#include "base/files.hpp"
+#include "base/text.hpp"
+#include "sandbox/root/mounts.hpp"
+
+namespace sbx {
+namespace {
+
+std::array<timespec, 2> as_modified(Nanoseconds time) {
+  const Nanoseconds fraction = (time % kSecond + kSecond) % kSecond;  // it may be before 1970
+  return {{{.tv_nsec = UTIME_OMIT}, {.tv_sec = (time - fraction) / kSecond, .tv_nsec = fraction}}};
+}
+
+// Nobody else can write here yet, and the plan has no entry below a link.
+void set_modified(int top, const std::string& name, Nanoseconds time) {
+  check(utimensat(top, name.c_str(), as_modified(time).data(), AT_SYMLINK_NOFOLLOW), "date {}",
+        escaped(name));
+}
+
+// Gives back the staged bytes as it goes, so that no input is in memory three times.
+class StagedBytes {
+ public:
+  explicit StagedBytes(int file) : file_(file) {}
+
+  void copy_next(const Input& input, const std::vector<int>& tops) {
+    std::vector<Fd> copies;
+    for (const int top : tops) {
+      copies.push_back(try_open_beneath(top, input.name, O_WRONLY | O_CREAT | O_EXCL, input.mode));
+      check(copies.back().get(), "copy the input {}", escaped(input.name));
+    }
+    for (const std::uint64_t end = offset_ + input.size; offset_ < end; release()) {
+      const std::uint64_t length = std::min(end - offset_, kStride);
+      for (const Fd& copy : copies) copy_range(file_, offset_, length, copy.get(), "an input");
+      offset_ += length;
+    }
+    for (const Fd& copy : copies) {
+      check(futimens(copy.get(), as_modified(input.modified).data()), "date an input");
+    }
+  }
+
+ private:
+  static constexpr std::uint64_t kStride = 2U << 20U;
+
+  // A guest's are on a disk, which refuses this and costs no memory.
+  void release() {
+    if (offset_ - released_ < kStride) return;
+    released_ = offset_;
+    fallocate(file_, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, 0, static_cast<off_t>(offset_));
+  }
+
+  int file_;
+  std::uint64_t offset_ = 0;
+  std::uint64_t released_ = 0;
+};
+
+// A library, a program, or a script that process.exec admits.
+bool is_code(const SandboxPlan& plan, const Input& input, int in) {
+  const std::string head = try_read_file(in, input.name, 4).value_or("");
+  if (head == "\177ELF") return true;
+  const auto admits = [&](const std::string& path) {
+    return is_within("/out/" + input.name, path);
+  };
+  return head.starts_with("#!") && (input.mode & S_IXUSR) != 0 &&
+         (plan.execute_anything || std::ranges::any_of(plan.executables, admits));
+}
+
+// Where nothing that the job can write may be executed, its code comes from /in, read-only.
+void cover_code(const SandboxPlan& plan, int in, int out) {
+  for (const Input& input : plan.inputs) {
+    if (input.use != Input::Use::kCopy || !is_code(plan, input, in)) continue;
+    attach(clone_host_tree("/in/" + input.name, kReadOnly).get(), out, input.name);
+  }
+}
+
+void mount_shared(const SharedPath& shared, int out) {
+  const std::string directory(shared.is_directory ? shared.name : parent_of(shared.name));
+  if (!directory.empty()) make_directories(out, directory, 0755);
+  if (!shared.is_directory) open_file(out, shared.name, O_WRONLY | O_CREAT | O_EXCL, 0444);
+  attach(clone_host_tree(shared.path, kReadOnly).get(), out, shared.name);
+}
+
+}  // namespace
+
+void plant_inputs(const SandboxPlan& plan, int staged, int in, int out) {
+  const std::vector both = {in, out};
+  for (const auto& [name, mode, modified] : plan.input_directories) {
+    for (const int top : both) check(mkdirat(top, name.c_str(), mode), "create {}", escaped(name));
+  }
+  StagedBytes bytes(staged);
+  for (const Input& input : plan.inputs) {
+    bytes.copy_next(input, input.use == Input::Use::kNone ? std::vector{in} : both);
+  }
+  for (const int top : both) {
+    for (const auto& [name, target, modified] : plan.input_links) {
+      check(symlinkat(target.c_str(), top, name.c_str()), "create {}", escaped(name));
+      set_modified(top, name, modified);
+    }
+    for (const auto& [name, mode, modified] : plan.input_directories)
+      set_modified(top, name, modified);
+  }
+  if (!plan.executable_scratch) cover_code(plan, in, out);
+  for (const SharedPath& shared : plan.shared_paths) mount_shared(shared, out);
+}
+
+void mark_planting(const SandboxPlan& plan, int out) {
+  set_modified(out, ".", read_clock(CLOCK_REALTIME) - kSecond);
+  if (std::ranges::count(plan.inputs, Input::Use::kOutput, &Input::use) == 0) return;
+  // Files are stamped by a clock that ticks every few milliseconds.
+  const Nanoseconds planted_at = to_nanoseconds(status_of(out).st_ctim);
+  while (read_clock(CLOCK_REALTIME_COARSE) <= planted_at) sleep_for(kMillisecond / 4);
+}
+
+}  // namespace sbx
