@@ -4,6 +4,7 @@
 Run as root, the cases for an ordinary user drop to an unused uid. The state directory and the
 destination are in /var/tmp, so that syncs reach a real disk.
 """
+import json
 import os
 import re
 import shutil
@@ -119,11 +120,24 @@ def scaling() -> None:
         code = f"for n in $(seq {count}); do echo a,b > $n.csv; done"
         return sbx("--export", "*.csv", "--", "/bin/sh", "-c", code)
 
+    def named(count: int) -> Command:
+        code = f"for n in $(seq {count}); do echo a,b > $n.csv; done"
+        return sbx("--set", f"limits.out_inodes={3 * count}", "--in", f"in{count // 2}",
+                   *(f"--export={number + 1}.csv" for number in range(count)),
+                   "--", "/bin/sh", "-c", code)
+
+    def required(count: int) -> Command:
+        names = json.dumps([f"d{number}/f.csv" for number in range(count)])
+        Path(f"{count}.toml").write_text(f"[export]\nallow = {names}\nrequire = {names}\n")
+        return ["/bin/sh", "-c", '"$@"; test $? = 122', "sh",
+                *sbx("-p", f"{count}.toml", "--log", "/dev/null", "--", *TRUE)]
+
     def logs(count: int) -> Command:
         return sbx("--", "/usr/bin/head", "-c", str(count * MIB), "/dev/zero")
 
     for name, make, count in (("inputs", inputs, 500), ("exports", exports, 100),
-                              ("log bytes", logs, 20)):
+                              ("--export options", named, 1000),
+                              ("require entries", required, 2000), ("log bytes", logs, 20)):
         times = medians({"one": make(count), "ten": make(10 * count)}, 9)
         ratio_row(f"ten times the {name}, against ten times the time",
                   times["ten"], 10 * times["one"])

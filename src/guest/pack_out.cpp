@@ -4,7 +4,6 @@
 
 #include <algorithm>
 
-#include "base/glob.hpp"
 #include "base/text.hpp"
 #include "exporter/walks/unchanged.hpp"
 #include "protocol/export/paths.hpp"
@@ -12,35 +11,35 @@
 namespace sbx::vm {
 namespace {
 
-bool exporter_may_enter(const JobOrder& order, const std::string& directory) {
+bool exporter_may_enter(const PathList& allowed, const Planted& planted,
+                        const std::string& directory) {
   if (directory == ".") return true;
-  const auto leads_through = [&](const std::string& glob) {
-    return glob_leads_through(glob, directory);
-  };
   return directory.size() < kMaxExportPath &&
-         (std::ranges::any_of(order.plan.export_rules.allow, leads_through) ||
-          std::ranges::binary_search(order.planted.directories, directory));
+         (allowed.leads_through(directory) ||
+          std::ranges::binary_search(planted.directories, directory));
 }
 
-bool exporter_may_read(const ExportRules& rules, const VolumeEntry& entry) {
+bool exporter_may_read(const ExportRules& rules, const PathList& allowed,
+                       const VolumeEntry& entry) {
   return S_ISREG(entry.mode) && entry.links == 1 && entry.size <= rules.max_file_size &&
-         matches_any(rules.allow, entry.path);
+         allowed.matches(entry.path);
 }
 
 VolumeIndex index_of(int out, const JobOrder& order) {
   struct statfs space {};
   check(fstatfs(out, &space), "examine /out");
   VolumeIndex index{.out_full = space.f_bfree == 0 || space.f_ffree == 0};
+  const PathList allowed(order.plan.export_rules.allow);
   std::uint64_t used = 0;
   DirectoryTree tree(out);
   visit_tree(out, ".", [&](VolumeEntry entry) {
     if (is_unchanged_input(order.planted, tree, entry.path)) return false;
-    if (exporter_may_read(order.plan.export_rules, entry) &&
+    if (exporter_may_read(order.plan.export_rules, allowed, entry) &&
         entry.size <= order.output_room - used) {
       entry.offset = std::exchange(used, used + entry.size);
     }
     index.entries.push_back(entry);
-    return S_ISDIR(entry.mode) && exporter_may_enter(order, entry.path);
+    return S_ISDIR(entry.mode) && exporter_may_enter(allowed, order.planted, entry.path);
   });
   return index;
 }

@@ -13,14 +13,16 @@ unit_suites = {}
 
 unit_suites += {'base': [[base_dep, dependency('threads')], files('base/child_test.cpp',
   'base/glob_test.cpp', 'base/removal_test.cpp', 'base/text_test.cpp', 'base/units_test.cpp')]}
-unit_suites += {'policy': [policy_dep, files('policy/guards_test.cpp', 'policy/profile_test.cpp')]}
+unit_suites += {'policy': [policy_dep, files('policy/guards_test.cpp', 'policy/profile_test.cpp',
+  'policy/long_profile_test.cpp')]}
 
 # The export gate from end to end, and so both of its sides.
 export_gate_dep = declare_dependency(
   compile_args: '-DSBX_DEFAULT_SHARED="@0@/../shared"'.format(meson.project_source_root()),
   dependencies: [exporter_dep, launcher_dep, dependency('threads')])
 unit_suites += {'exporter': [export_gate_dep, files('exporter/delivery_test.cpp',
-  'exporter/receiver_test.cpp', 'exporter/validators_test.cpp', 'exporter/walk_test.cpp')]}
+  'exporter/path_list_test.cpp', 'exporter/receiver_test.cpp', 'exporter/validators_test.cpp',
+  'exporter/walk_test.cpp')]}
 
 unit_suites += {'launcher': [launcher_dep, files('launcher/cgroup_paths_test.cpp',
   'launcher/lifecycle_test.cpp', 'launcher/terminal_filter_test.cpp', 'sandbox/monitor_test.cpp',

@@ -5,10 +5,10 @@
 #include <algorithm>
 
 #include "base/failure.hpp"
-#include "base/glob.hpp"
 #include "base/text.hpp"
 #include "exporter/formats/validators.hpp"
 #include "exporter/walks/unchanged.hpp"
+#include "protocol/export/paths.hpp"
 
 namespace sbx {
 namespace {
@@ -72,7 +72,7 @@ class Survey {
 
   void visit(const std::string& path, unsigned char type) {
     if (is_unchanged_input(planted_, out_, path)) return;
-    const bool listed = matches_any(rules_.allow, path);
+    const bool listed = allowed_.matches(path);
     const auto status = out_.status(path);
     if (!status) {
       const Flaw flaw = unreadable_flaw(errno);
@@ -89,8 +89,7 @@ class Survey {
   }
 
   [[nodiscard]] bool leads_to_listed(const std::string& directory) const {
-    return std::ranges::any_of(
-        rules_.allow, [&](const std::string& glob) { return glob_leads_through(glob, directory); });
+    return allowed_.leads_through(directory);
   }
 
   [[nodiscard]] MaybeFlaw entry_flaw(const std::string& path, const FileStatus& status,
@@ -122,6 +121,7 @@ class Survey {
 
   Tree& out_;
   const ExportRules& rules_;
+  PathList allowed_{rules_.allow};
   RecordWriter& records_;
   const Planted& planted_;
   std::vector<Candidate> candidates_;

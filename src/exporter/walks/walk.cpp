@@ -5,6 +5,7 @@
 #include "base/format.hpp"
 #include "exporter/send_file.hpp"
 #include "exporter/walks/survey.hpp"
+#include "protocol/export/paths.hpp"
 
 namespace sbx {
 namespace {
@@ -66,8 +67,9 @@ void export_tree(Tree& out, const ExportOrder& order, int stream) {
   RecordWriter records(stream);
   std::vector<Candidate> candidates = survey(out, order, records);
   // Optional files must not use up the allowance of required ones.
+  const PathList required(order.rules.require);
   std::stable_partition(candidates.begin(), candidates.end(), [&](const Candidate& candidate) {
-    return matches_any(order.rules.require, candidate.path);
+    return required.matches(candidate.path);
   });
   CaseFoldedPaths paths;
   for (const Candidate& candidate : candidates) paths.add(candidate.path);

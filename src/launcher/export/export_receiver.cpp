@@ -1,6 +1,7 @@
 #include "launcher/export/export_receiver.hpp"
 
 #include <algorithm>
+#include <vector>
 
 #include "base/failure.hpp"
 #include "base/files.hpp"
@@ -21,16 +22,23 @@ void add_rejection(ExportVerdict& verdict, std::string path, Reason reason, std:
 }
 
 void add_missing_files(ExportVerdict& verdict, const ExportRules& rules) {
-  for (const std::string& required : rules.require) {
-    const auto is_it = [&](const auto& file) { return entry_matches(required, file.path); };
-    if (std::ranges::none_of(verdict.artifacts, is_it) &&
-        std::ranges::none_of(verdict.rejected, is_it)) {
-      add_rejection(
-          verdict, required, Reason::kMissing,
-          is_glob(required) || matches_any(rules.allow, required)
-              ? "the job did not write it in its working directory, and export.require names it"
-              : "export.require names it, though export.allow does not; set both");
-    }
+  const PathList allowed(rules.allow);
+  const PathList required(rules.require);
+  std::vector<bool> is_met(rules.require.size());
+  const auto meet = [&](const std::string& path) {
+    for (const std::size_t position : required.matching(path)) is_met[position] = true;
+  };
+  for (const Artifact& artifact : verdict.artifacts) meet(artifact.path);
+  for (const Rejection& rejection : verdict.rejected) meet(rejection.path);
+  for (std::size_t position = 0; position < is_met.size(); ++position) {
+    if (is_met[position]) continue;
+    const std::string& entry = rules.require[position];
+    meet(entry);
+    add_rejection(
+        verdict, entry, Reason::kMissing,
+        is_glob(entry) || allowed.matches(entry)
+            ? "the job did not write it in its working directory, and export.require names it"
+            : "export.require names it, though export.allow does not; set both");
   }
 }
 
@@ -80,7 +88,6 @@ ExportVerdict ExportReceiver::finish() {
   check(fcntl(spool_.get(), F_ADD_SEALS, F_SEAL_WRITE | F_SEAL_GROW | F_SEAL_SHRINK | F_SEAL_SEAL),
         "seal the export spool");
   phase_ = Phase::kBroken;
-  std::ranges::sort(verdict_.artifacts, {}, &Artifact::path);
   return concluded(std::move(verdict_), rules_);
 }
 
@@ -118,7 +125,7 @@ void ExportReceiver::begin_file(std::string_view payload) {
   fields.expect_end();
 
   insist(!name_defect(file_.path), "it sent a file with a bad name");
-  insist(matches_any(rules_.allow, file_.path), "it sent a file that export.allow does not list");
+  insist(allowed_.matches(file_.path), "it sent a file that export.allow does not list");
   insist(depth_of(file_.path) <= rules_.max_depth, "it sent a file beyond export.max_depth");
   paths_.add(file_.path);
   insist(!paths_.collides(file_.path), "it sent names that collide");
@@ -188,9 +195,9 @@ void ExportReceiver::take_end(std::string_view payload) {
   insist(verdict_.ignored_count >= verdict_.ignored.size(), "it miscounted what it ignored");
   insist(verdict_.ignored_count == 0 || rules_.unlisted == ExportRules::Unlisted::kIgnore,
          "it ignored files against export.unlisted");
+  std::ranges::sort(verdict_.artifacts, {}, &Artifact::path);
   for (const Rejection& rejection : verdict_.rejected) {
-    insist(std::ranges::find(verdict_.artifacts, rejection.path, &Artifact::path) ==
-               verdict_.artifacts.end(),
+    insist(!std::ranges::binary_search(verdict_.artifacts, rejection.path, {}, &Artifact::path),
            "it both accepted and rejected a file");
   }
   phase_ = Phase::kEnded;

@@ -36,6 +36,7 @@ class ExportReceiver {
   void cut_spool_back();
 
   ExportRules rules_;
+  PathList allowed_{rules_.allow};
   Fd spool_;
   FrameSplitter frames_;
   Phase phase_ = Phase::kStart;

@@ -42,12 +42,32 @@ void flatten(const std::string& key, const toml::node& node, std::vector<Setting
   }
 }
 
-// The parser recurses once for each part of a dotted key, and sets no bound of its own.
+// How long the string is that `toml` starts with. One that lacks its end stops the parser.
+std::size_t length_of_string(std::string_view toml) {
+  const char quote = toml.front();
+  const std::string end(toml.starts_with(std::string(3, quote)) ? 3 : 1, quote);
+  std::size_t at = end.size();
+  while (at < toml.size() && !toml.substr(at).starts_with(end)) {
+    at += quote == '"' && toml[at] == '\\' ? 2 : 1;
+  }
+  // A string of several lines may end in quotes of its own.
+  at = end.size() == 1 ? at + 1 : toml.find_first_not_of(quote, at);
+  return std::min(at, toml.size());
+}
+
+// The parser recurses once for each part of a dotted key, and sets no bound of its own. The dots of
+// strings are not counted, since a list may name many files.
 void refuse_deep_keys(std::string_view toml, const std::string& file) {
-  constexpr std::ptrdiff_t kMostDots = 10'000;
-  if (std::ranges::count(toml, '.') > kMostDots) {
-    fail("{}: more than {} dots are too many for a profile; use globs in place of long lists",
-         escaped(file), kMostDots);
+  constexpr std::size_t kMostDots = 10'000;
+  for (std::size_t dots = 0; !toml.empty();) {
+    const char letter = toml.front();
+    if (letter == '.' && ++dots > kMostDots) {
+      fail("{}: more than {} dots outside strings are too many for a profile; shorten its keys",
+           escaped(file), kMostDots);
+    }
+    toml.remove_prefix(letter == '"' || letter == '\'' ? length_of_string(toml)
+                       : letter == '#'                 ? std::min(toml.find('\n'), toml.size())
+                                                       : 1);
   }
 }
 

@@ -64,14 +64,63 @@ FileType type_of(std::string_view path) {
   return {FileFormat::kOpaque, "application/octet-stream"};
 }
 
-// Comparing is much cheaper, and a caller may name thousands of files.
-bool entry_matches(std::string_view entry, std::string_view path) {
-  return entry == path || (is_glob(entry) && glob_matches(entry, path));
+PathList::PathList(std::vector<std::string> entries) : entries_(std::move(entries)) {
+  for (std::size_t position = 0; position < entries_.size(); ++position) {
+    const std::string& entry = entries_[position];
+    exact_.emplace(entry, position);
+    std::string start = entry.substr(0, entry.find_first_of("*?["));
+    for (auto slash = start.find('/'); slash < start.size(); slash = start.find('/', slash + 1)) {
+      directories_.insert(start.substr(0, slash));
+    }
+    if (start == entry) continue;
+    std::string end = entry.substr(entry.find_last_of("*?[]") + 1);
+    // A `**` may match nothing, and then takes its slash along.
+    if (start.ends_with('/')) start.pop_back();
+    if (end.starts_with('/')) end.erase(0, 1);
+    lengths_[start.size()].insert(end.size());
+    globs_.emplace(std::pair{start, end}, position);
+  }
 }
 
-bool matches_any(const std::vector<std::string>& entries, std::string_view path) {
-  return std::ranges::any_of(entries,
-                             [&](const std::string& entry) { return entry_matches(entry, path); });
+std::vector<std::size_t> PathList::first_matching(std::string_view path, std::size_t enough) const {
+  std::vector<std::size_t> found;
+  for (auto [entry, last] = exact_.equal_range(path); entry != last; ++entry) {
+    found.push_back(entry->second);
+  }
+  for (const auto& [start, ends] : lengths_) {
+    for (const std::size_t end : ends) {
+      if (std::max(start, end) > path.size()) break;
+      const std::pair<std::string, std::string> key(path.substr(0, start),
+                                                    path.substr(path.size() - end));
+      for (auto [glob, last] = globs_.equal_range(key); glob != last; ++glob) {
+        if (found.size() >= enough) return found;
+        const std::string& entry = entries_[glob->second];
+        if (entry != path && glob_matches(entry, path)) found.push_back(glob->second);
+      }
+    }
+  }
+  return found;
+}
+
+bool PathList::matches(std::string_view path) const { return !first_matching(path, 1).empty(); }
+
+std::vector<std::size_t> PathList::matching(std::string_view path) const {
+  return first_matching(path, SIZE_MAX);
+}
+
+bool PathList::spells_out(std::string_view path) const { return exact_.contains(path); }
+
+bool PathList::leads_through(std::string_view directory) const {
+  if (directories_.contains(directory)) return true;
+  for (const auto& [length, ends] : lengths_) {
+    if (length > directory.size()) break;
+    const std::string start(directory.substr(0, length));
+    for (auto glob = globs_.lower_bound({start, ""});
+         glob != globs_.end() && glob->first.first == start; ++glob) {
+      if (glob_leads_through(entries_[glob->second], directory)) return true;
+    }
+  }
+  return false;
 }
 
 std::uint64_t depth_of(std::string_view path) { return std::ranges::count(path, '/') + 1; }

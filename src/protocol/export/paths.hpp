@@ -2,10 +2,12 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <set>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 namespace sbx {
@@ -22,9 +24,30 @@ struct FileType {
 };
 FileType type_of(std::string_view path);
 
-// An entry of export.allow or export.require is a normalised path, or a glob.
-bool entry_matches(std::string_view entry, std::string_view path);
-bool matches_any(const std::vector<std::string>& entries, std::string_view path);
+// The entries of export.allow or export.require, each a normalised path or a glob. There may be
+// thousands, so a path meets only those that start and end as it does.
+class PathList {
+ public:
+  explicit PathList(std::vector<std::string> entries);
+
+  [[nodiscard]] bool matches(std::string_view path) const;
+  // The positions of all entries that match.
+  [[nodiscard]] std::vector<std::size_t> matching(std::string_view path) const;
+  [[nodiscard]] bool spells_out(std::string_view path) const;
+  // Whether some path below `directory` could match.
+  [[nodiscard]] bool leads_through(std::string_view directory) const;
+
+ private:
+  [[nodiscard]] std::vector<std::size_t> first_matching(std::string_view path,
+                                                        std::size_t enough) const;
+
+  std::vector<std::string> entries_;
+  std::multimap<std::string, std::size_t, std::less<>> exact_;
+  // Globs, by what stands before their first wildcard and after their last; and those lengths.
+  std::multimap<std::pair<std::string, std::string>, std::size_t> globs_;
+  std::map<std::size_t, std::set<std::size_t>> lengths_;
+  std::set<std::string, std::less<>> directories_;  // that come before any wildcard
+};
 
 std::uint64_t depth_of(std::string_view path);
 // What makes `path` unfit to be created on the host, if anything.
