@@ -1,6 +1,8 @@
 #include "state/state_directory.hpp"
 
+#include <linux/magic.h>
 #include <sys/file.h>
+#include <sys/vfs.h>
 
 #include <csignal>
 
@@ -38,6 +40,22 @@ void require_ours(int directory) {
   if ((status.st_mode & S_IWOTH) != 0) fail("every user may write to it");
 }
 
+// Fails where creating the directory, or a file in it, would.
+Fd look_at_private_directory(const std::string& path, int flags) {
+  Fd directory = try_open(AT_FDCWD, path, O_RDONLY | O_DIRECTORY | flags);
+  if (!directory && errno != ENOENT) fail_step("open " + path, errno);
+  if (directory) require_ours(directory.get());
+  std::string nearest = path;
+  while (!nearest.empty() && !path_exists(nearest)) nearest = std::string(parent_of(nearest));
+  struct statfs file_system {};
+  check(access(nearest.c_str(), W_OK | X_OK), "write to {}", nearest);
+  check(statfs(nearest.c_str(), &file_system), "examine {}", nearest);
+  if (file_system.f_type == PROC_SUPER_MAGIC || file_system.f_type == SYSFS_MAGIC) {
+    fail("that file system takes no files");
+  }
+  return directory;
+}
+
 }  // namespace
 
 std::string state_directory_path() {
@@ -53,11 +71,15 @@ std::string state_directory_path() {
   return temporary_state_path();
 }
 
-StateDirectory::StateDirectory(std::string path) : path_(std::move(path)) {
+StateDirectory::StateDirectory(std::string path, StateAccess access) : path_(std::move(path)) {
   try {
-    // Anyone can plant a link in /tmp.
-    directory_ =
-        open_private_directory(AT_FDCWD, path_, path_ == temporary_state_path() ? O_NOFOLLOW : 0);
+    const int flags = path_ == temporary_state_path() ? O_NOFOLLOW : 0;  // anyone can link in /tmp
+    if (access == StateAccess::kLookOnly) {
+      directory_ = look_at_private_directory(path_, flags);
+      attempts_ = look_at_private_directory(path_ + "/attempts", O_NOFOLLOW);
+      return;
+    }
+    directory_ = open_private_directory(AT_FDCWD, path_, flags);
     require_ours(directory_.get());
     attempts_ = open_private_directory(directory_.get(), "attempts", O_NOFOLLOW);
     require_ours(attempts_.get());

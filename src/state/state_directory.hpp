@@ -10,10 +10,14 @@ namespace sbx {
 // Where it is or would be. Creates nothing.
 std::string state_directory_path();
 
+// With kLookOnly nothing is created, and the descriptor of what is missing is -1.
+enum class StateAccess { kCreate, kLookOnly };
+
 class StateDirectory {
  public:
   // Creates what is missing, and refuses a directory that another user could change.
-  explicit StateDirectory(std::string path = state_directory_path());
+  explicit StateDirectory(std::string path = state_directory_path(),
+                          StateAccess access = StateAccess::kCreate);
 
   [[nodiscard]] const std::string& path() const { return path_; }
   [[nodiscard]] int get() const { return directory_.get(); }

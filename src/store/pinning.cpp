@@ -36,8 +36,8 @@ void Pinned::audited(const Check& check) const {
 }
 
 Pinned::Pinned(ObjectKind kind, const std::string& wanted, bool require_signature,
-               std::string attempt_id)
-    : store_(kind), wanted_(wanted), attempt_id_(std::move(attempt_id)) {
+               std::string attempt_id, StateAccess access)
+    : store_(kind, access), wanted_(wanted), attempt_id_(std::move(attempt_id)) {
   audited([&] {
     object_ = std::make_unique<StoredObject>(store_.open(wanted));
     store_.refuse_if_revoked(object_->reference());
@@ -56,12 +56,13 @@ void Pinned::confirm() const {
   });
 }
 
-void PinnedRuntime::pin(const RuntimeRules& rules, const std::string& attempt_id) {
+void PinnedRuntime::pin(const RuntimeRules& rules, const std::string& attempt_id,
+                        StateAccess access) {
   if (!rules.bundle.empty()) {
-    bundle.emplace(ObjectKind::kBundle, rules.bundle, rules.require_signature, attempt_id);
+    bundle.emplace(ObjectKind::kBundle, rules.bundle, rules.require_signature, attempt_id, access);
   }
   if (!rules.image.empty()) {
-    image.emplace(ObjectKind::kImage, rules.image, rules.require_signature, attempt_id);
+    image.emplace(ObjectKind::kImage, rules.image, rules.require_signature, attempt_id, access);
   }
 }
 

@@ -14,11 +14,11 @@
 namespace sbx {
 
 // A bundle or an image that is neither revoked nor changed, and is signed if that was demanded.
-// Otherwise the refusal is audited under `attempt_id`, and thrown.
+// Otherwise the refusal is audited under `attempt_id`, unless `access` forbids it, and thrown.
 class Pinned {
  public:
-  Pinned(ObjectKind kind, const std::string& wanted, bool require_signature,
-         std::string attempt_id);
+  Pinned(ObjectKind kind, const std::string& wanted, bool require_signature, std::string attempt_id,
+         StateAccess access);
 
   [[nodiscard]] const StoredObject& object() const { return *object_; }
   [[nodiscard]] const Manifest& manifest() const { return manifest_; }
@@ -42,7 +42,8 @@ struct PinnedRuntime {
   std::optional<Pinned> bundle;
   std::optional<Pinned> image;
 
-  void pin(const RuntimeRules& rules, const std::string& attempt_id);
+  void pin(const RuntimeRules& rules, const std::string& attempt_id,
+           StateAccess access = StateAccess::kCreate);
   [[nodiscard]] PinnedTrees trees() const;
   // Has the attempt name the references in the audit log, and confirm them once it has its slot.
   void attend(AttemptSetup& setup) const;

@@ -66,17 +66,25 @@ WorkDirectory::WorkDirectory(int parent, const std::string& parent_path)
 
 WorkDirectory::~WorkDirectory() { remove_tree(parent_, name_); }
 
-Store::Store(ObjectKind kind) : kind_(kind) {
+Store::Store(ObjectKind kind, StateAccess access)
+    : kind_(kind), access_(access), state_(state_directory_path(), access) {
+  const auto open_part = [&](int parent, const std::string& name) {
+    if (access == StateAccess::kCreate) return open_store_directory(parent, name);
+    Fd part = try_open(parent, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW);
+    if (!part && parent >= 0 && errno != ENOENT) fail_step("open " + name, errno);
+    return part;
+  };
   const std::string relative = formatted("store/v1/{}", name_of(kind));
   path_ = try_real_path(state_.path()).value_or(state_.path()) + "/" + relative;
-  top_ = open_store_directory(state_.get(), relative);
-  objects_ = open_store_directory(top_.get(), "objects");
-  names_ = open_store_directory(top_.get(), "names");
-  revoked_ = open_store_directory(top_.get(), "revoked");
-  work_ = open_store_directory(top_.get(), "work");
+  top_ = open_part(state_.get(), relative);
+  objects_ = open_part(top_.get(), "objects");
+  names_ = open_part(top_.get(), "names");
+  revoked_ = open_part(top_.get(), "revoked");
+  work_ = open_part(top_.get(), "work");
 }
 
 void Store::record(const std::string& id, std::string_view event, AuditFields fields) const {
+  if (access_ == StateAccess::kLookOnly) return;
   fields.emplace(fields.begin(), "kind", std::string(name_of(kind_)));
   append_audit(state_, id, event, fields, Durability::kSynced);
 }
@@ -100,6 +108,7 @@ std::string Store::resolve(const std::string& wanted) const {
 
 // Under the store's lock, gc is not between locking an object and moving it.
 std::optional<StoredObject> Store::hold(const std::string& reference) const {
+  if (!objects_) return std::nullopt;
   const std::string digest = digest_in(reference);
   Fd directory = try_open_beneath(objects_.get(), digest, O_RDONLY | O_DIRECTORY);
   if (!directory && errno == ENOENT) return std::nullopt;
@@ -114,7 +123,8 @@ std::optional<StoredObject> Store::try_open_reference(const std::string& referen
 }
 
 StoredObject Store::open(const std::string& wanted) const {
-  const DirectoryLock lock(top_.get());
+  std::optional<DirectoryLock> lock;
+  if (top_) lock.emplace(top_.get());
   const std::string reference = resolve(wanted);
   if (auto object = hold(reference)) return std::move(*object);
   refuse_if_revoked(reference);
@@ -141,6 +151,7 @@ std::map<std::string, std::string> Store::names() const {
 }
 
 bool Store::is_revoked(const std::string& reference) const {
+  if (!revoked_) return false;
   // Not knowing counts as revoked.
   return try_status(revoked_.get(), digest_in(reference), AT_SYMLINK_NOFOLLOW) || errno != ENOENT;
 }

@@ -42,7 +42,8 @@ class WorkDirectory {
 
 class Store {
  public:
-  explicit Store(ObjectKind kind);
+  // One that is only looked at can open objects, and records nothing.
+  explicit Store(ObjectKind kind, StateAccess access = StateAccess::kCreate);
 
   [[nodiscard]] ObjectKind kind() const { return kind_; }
   [[nodiscard]] const StateDirectory& state() const { return state_; }
@@ -81,6 +82,7 @@ class Store {
   std::vector<std::string> sweep_work() const;
 
   ObjectKind kind_;
+  StateAccess access_;
   StateDirectory state_;
   std::string path_;
   Fd top_;  // its lock orders every change

@@ -36,5 +36,7 @@ struct JobCgroup {
 
 // Every limit is read back. Where no cgroup can be had, the mechanism is kMonitor.
 JobCgroup make_job_cgroup(const CgroupRequest& request);
+// What that would give or throw, without creating anything, and so without descriptors.
+JobCgroup forecast_job_cgroup(const Limits& limits);
 
 }  // namespace sbx

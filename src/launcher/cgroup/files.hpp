@@ -42,5 +42,8 @@ Fd open_peak_counter(int cgroup, const std::string& controller);
 // Once the host has granted one, a step that fails throws.
 std::string make_cgroup_v1(const CgroupRequest& request, const CgroupPaths& own, JobCgroup& cgroup);
 std::string make_cgroup_v2(const CgroupRequest& request, const CgroupPaths& own, JobCgroup& cgroup);
+// The same as far as it can be read, for `mechanism` and `origin` alone.
+std::string forecast_cgroup_v1(const CgroupPaths& own, JobCgroup& cgroup);
+std::string forecast_cgroup_v2(const CgroupPaths& own, JobCgroup& cgroup);
 
 }  // namespace sbx

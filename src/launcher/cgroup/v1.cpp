@@ -36,7 +36,20 @@ bool limit_cpu_rate_v1(int cgroup, const Limits& limits) {
          leading_number(try_reread(setting.get()).value_or("")) == quota;
 }
 
+std::string not_writable_v1(std::string_view controller) {
+  return formatted("the caller's {} cgroup (version 1) is not writable", controller);
+}
+
 }  // namespace
+
+std::string forecast_cgroup_v1(const CgroupPaths& own, JobCgroup& cgroup) {
+  for (const char* controller : {"memory", "pids", "cpuacct"}) {
+    const auto parent = own.directory(controller);
+    if (!parent || access(parent->c_str(), W_OK) != 0) return not_writable_v1(controller);
+  }
+  cgroup.mechanism = Mechanism::kCgroup1;
+  return "";
+}
 
 std::string make_cgroup_v1(const CgroupRequest& request, const CgroupPaths& own,
                            JobCgroup& cgroup) {
@@ -46,7 +59,7 @@ std::string make_cgroup_v1(const CgroupRequest& request, const CgroupPaths& own,
     const auto parent = own.directory(controller);
     if (!parent || access(parent->c_str(), W_OK) != 0) {
       if (controller == "cpu") continue;
-      return formatted("the caller's {} cgroup (version 1) is not writable", controller);
+      return not_writable_v1(controller);
     }
     const std::string& path = paths[controller] = *parent + "/" + request.name;
     if (std::ranges::count(distinct, path) == 0) distinct.push_back(path);

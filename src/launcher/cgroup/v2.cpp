@@ -16,6 +16,10 @@
 namespace sbx {
 namespace {
 
+constexpr const char* kNoHierarchy = "no cgroup file system is mounted";
+constexpr const char* kNoManager = "the caller has no delegated cgroup and no systemd manager";
+constexpr const char* kInOwn = "in the caller's delegated cgroup";
+
 bool has_controller(const std::string& file, std::string_view controller) {
   const std::string list = try_read_file(AT_FDCWD, file).value_or("");
   return std::ranges::count(split(trim(list), ' '), controller) > 0;
@@ -56,6 +60,7 @@ struct ParentCgroup {
 
 ParentCgroup no_parent(std::string why) { return {.why_none = std::move(why)}; }
 
+// It changes nothing, so the controllers may still have to be handed down.
 ParentCgroup parent_named(const std::string& name, const std::string& own) {
   const std::string path = name.starts_with('/') ? try_real_path(name).value_or("") : "";
   struct statfs filesystem {};
@@ -73,12 +78,9 @@ ParentCgroup parent_named(const std::string& name, const std::string& own) {
         formatted("`{}` is not delegated to the caller, or the caller is in no cgroup below it",
                   escaped(name)));
   }
-  if (!has_needed_controllers(path + "/cgroup.subtree_control")) {
-    if (!holds_only(path, {})) {
-      return no_parent(formatted("`{}` holds processes itself, which belong in a cgroup below it",
-                                 escaped(name)));
-    }
-    hand_controllers_down(path);
+  if (!has_needed_controllers(path + "/cgroup.subtree_control") && !holds_only(path, {})) {
+    return no_parent(
+        formatted("`{}` holds processes itself, which belong in a cgroup below it", escaped(name)));
   }
   return {path, "below SBX_CGROUP"};
 }
@@ -86,7 +88,7 @@ ParentCgroup parent_named(const std::string& name, const std::string& own) {
 // Init alone goes into the scope, which therefore ends with the sandbox.
 ParentCgroup parent_from_systemd(const CgroupRequest& request) {
   const std::optional<std::string> socket = systemd_socket();
-  if (!socket) return no_parent("the caller has no delegated cgroup and no systemd manager");
+  if (!socket) return no_parent(kNoManager);
   const std::string unit = request.name + ".scope";
   request.on_delay();
   try {
@@ -105,17 +107,30 @@ ParentCgroup parent_from_systemd(const CgroupRequest& request) {
   return {*scope, "in a scope from systemd"};
 }
 
-ParentCgroup find_parent(const CgroupRequest& request, const std::string& own) {
+bool may_divide_own(const std::string& own, const std::vector<pid_t>& ours) {
+  return has_needed_controllers(own + "/cgroup.controllers") &&
+         may_divide(own, ours, DelegationProof::kBoundaryOrSystemd);
+}
+
+ParentCgroup forecast_parent(const std::string& own) {
   if (const std::string named = caller_variable("SBX_CGROUP"); !named.empty())
     return parent_named(named, own);
-  constexpr const char* kInOwn = "in the caller's delegated cgroup";
+  if (is_ready_parent(own) || may_divide_own(own, {getpid()})) return {own, kInOwn};
+  if (!systemd_socket()) return no_parent(kNoManager);
+  return {.origin = "in a scope, if systemd grants one"};
+}
+
+ParentCgroup find_parent(const CgroupRequest& request, const std::string& own) {
+  if (const std::string named = caller_variable("SBX_CGROUP"); !named.empty()) {
+    ParentCgroup parent = parent_named(named, own);
+    if (parent.why_none.empty() && !has_needed_controllers(parent.path + "/cgroup.subtree_control"))
+      hand_controllers_down(parent.path);
+    return parent;
+  }
   if (is_ready_parent(own)) return {own, kInOwn};  // only the hierarchy's root can be
 
   const std::vector<pid_t> ours = {getpid(), request.init};
-  if (!has_needed_controllers(own + "/cgroup.controllers") ||
-      !may_divide(own, ours, DelegationProof::kBoundaryOrSystemd)) {
-    return parent_from_systemd(request);
-  }
+  if (!may_divide_own(own, ours)) return parent_from_systemd(request);
   request.leave = [own] {
     try_write_setting(AT_FDCWD, own + "/cgroup.subtree_control", "-memory -pids -cpu");
     try_write_setting(AT_FDCWD, own + "/cgroup.procs", "0");
@@ -159,10 +174,19 @@ void equip_job_leaf(Fd directory, const Limits& limits, JobCgroup& cgroup) {
 
 }  // namespace
 
+std::string forecast_cgroup_v2(const CgroupPaths& own, JobCgroup& cgroup) {
+  const std::optional<std::string> own_directory = own.directory("");
+  if (!own_directory) return kNoHierarchy;
+  const ParentCgroup parent = forecast_parent(*own_directory);
+  if (parent.why_none.empty()) cgroup.mechanism = Mechanism::kCgroup2;
+  cgroup.origin = parent.origin;
+  return parent.why_none;
+}
+
 std::string make_cgroup_v2(const CgroupRequest& request, const CgroupPaths& own,
                            JobCgroup& cgroup) {
   const std::optional<std::string> own_directory = own.directory("");
-  if (!own_directory) return "no cgroup file system is mounted";
+  if (!own_directory) return kNoHierarchy;
   const ParentCgroup parent = find_parent(request, *own_directory);
   if (!parent.why_none.empty()) return parent.why_none;
 

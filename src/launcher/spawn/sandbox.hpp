@@ -4,6 +4,7 @@
 
 #include "base/process/child.hpp"
 #include "launcher/attempt_context.hpp"
+#include "launcher/cgroup/cgroup.hpp"
 #include "launcher/spawn/host_identity.hpp"
 #include "launcher/streams/input_relay.hpp"
 #include "launcher/streams/output_relay.hpp"
@@ -11,6 +12,9 @@
 #include "sandbox/root/root.hpp"
 
 namespace sbx {
+
+// Throws if --strict or limits.enforcement asks for a layer that the job would lack.
+void require_demanded_layers(const SandboxPlan& plan, const JobCgroup& cgroup);
 
 class Sandbox {
  public:

@@ -31,6 +31,8 @@ HostTrees trees_that_root_must_open(const SandboxPlan& plan) {
   return trees;
 }
 
+}  // namespace
+
 void require_demanded_layers(const SandboxPlan& plan, const JobCgroup& cgroup) {
   std::vector<std::string> missing;
   const bool needs_cgroup = plan.strict || plan.limits.enforcement == Limits::Enforcement::kCgroup;
@@ -47,8 +49,6 @@ void require_demanded_layers(const SandboxPlan& plan, const JobCgroup& cgroup) {
   fail(ErrorCode::kHostUnfit, "{} demands {}",
        plan.strict ? "--strict" : "limits.enforcement = \"cgroup\"", join(missing, " and "));
 }
-
-}  // namespace
 
 void Sandbox::clone_init() {
   Pipe input = make_pipe();

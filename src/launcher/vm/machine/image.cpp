@@ -106,13 +106,13 @@ Image find_image(const std::string& reference) {
   return image;
 }
 
-void verify_image(const Image& image) {
+void verify_image(const Image& image, StateAccess access) {
   const Fd directory = open_file(AT_FDCWD, image.directory, O_PATH | O_DIRECTORY);
   for (const auto& entry : image.files) require_trusted(image, directory.get(), entry.first);
   require_trusted(image, directory.get(), ".");
   const std::string fingerprint = fingerprint_of(image, directory.get());
   if (vouches_for(directory.get(), "verified", fingerprint)) return;
-  const StateDirectory state;
+  const StateDirectory state(state_directory_path(), access);
   const std::string record = "vm-image-" + image.digest;
   if (vouches_for(state.get(), record, fingerprint)) return;
 
@@ -121,7 +121,7 @@ void verify_image(const Image& image) {
     fail("vm.image: {}/{} was changed after it was pinned; {}", escaped(image.directory),
          escaped(name), kRebuild);
   }
-  try_record(state.get(), record, fingerprint);
+  if (access == StateAccess::kCreate) try_record(state.get(), record, fingerprint);
 }
 
 std::string seal_image(const std::string& directory) {

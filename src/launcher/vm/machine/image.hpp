@@ -5,6 +5,8 @@
 #include <map>
 #include <string>
 
+#include "state/state_directory.hpp"
+
 namespace sbx::vm {
 
 struct Image {
@@ -18,7 +20,7 @@ Image find_image(const std::string& reference);
 
 // Throws unless every file has its digest. It hashes them only if one has changed in any way since
 // this user last did.
-void verify_image(const Image& image);
+void verify_image(const Image& image, StateAccess access = StateAccess::kCreate);
 
 // Writes the manifest of all that `directory` holds, and returns its digest.
 std::string seal_image(const std::string& directory);
