@@ -79,7 +79,7 @@ out/summary.csv: job.py sales.csv
 
 *--report* _FILE_
 	Write the JSON report atomically, whatever the outcome. A pipe or a device,
-	such as /dev/fd/3, is written in place.
+	such as /dev/fd/3, is written in place. See *PROTECTED FILES*.
 
 *--log* _FILE_
 	Append the lines of *sbx-exec* itself to _FILE_, so that standard error is
@@ -105,7 +105,11 @@ out/summary.csv: job.py sales.csv
 	missing, revoked or changed is refused.
 
 *--dry-run*
-	Print the plan and run nothing.
+	Print the plan, run nothing, and write no file: no state, no audit record,
+	and no report or log unless that is a pipe, a device or a descriptor. It
+	fails as the run would before its job starts, as far as that can be known
+	without creating anything; whether a slot is free, or systemd grants a
+	cgroup, is left open.
 
 *-q*, *--quiet*
 	Drop the closing line of a successful run. Errors always print.
@@ -252,12 +256,28 @@ The caller's environment is not passed on; *--dry-run* prints what the job gets.
 A piped or redirected standard input is relayed, and what the job does not read
 stays unread. A terminal is not relayed.
 
+# PROTECTED FILES
+
+*--report*, *--log* and delivery never write to an input, the profile, _COMMAND_
+or its interpreter, a file shared with *--ro*, one another, the state directory,
+the profiles and keys of the configuration directories, or *sbx-exec* itself,
+by whatever name. The run is refused with 125 and *would_overwrite*, even if it
+would have failed anyway, and the refused report or log is not written. A name
+that only a glob of export.allow matches is refused once the job has written it,
+and nothing is delivered.
+
+An earlier report or log among the inputs may be written again. An input that
+export.allow spells out may be replaced by delivery, unless it changed on the
+host during the run.
+
 # SIGNALS
 
 SIGINT, SIGTERM and SIGHUP cancel a run. The job's process group gets the signal
 once and has 2 seconds; then every process is killed. After the cleanup,
 *sbx-exec* dies of the same signal, so that shells and make stop. A signal that
 comes after delivery has begun is too late. Under *nohup*(1), SIGHUP is ignored.
+While the run is still being planned, as when its profile is a FIFO, a signal
+ends it at once, without a report.
 
 If *sbx-exec* is killed, the job dies with it. If it is suspended, every limit
 still holds, and the job waits only at a full pipe or a denied call. If the reader of its output stalls, up to 32 MiB waits

@@ -224,7 +224,8 @@ None of these will change its meaning. Later releases may add others.
 	Files cannot be delivered to *--out*.
 
 *would_overwrite*
-	The report, the log or a delivery would replace a file that the run needs.
+	The report, the log or a delivery would replace a file that the run needs;
+	see PROTECTED FILES in *sbx-exec*(1).
 
 *output_unwritable*
 	The report, the log, an event or the job's output cannot be written.

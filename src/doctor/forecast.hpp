@@ -1,4 +1,4 @@
-// What would confine a job on this host, as far as that can be told without creating anything.
+// What a run would meet on this host, as far as that can be told without creating anything.
 #pragma once
 
 #include <string>
@@ -7,6 +7,7 @@
 
 namespace sbx {
 
-std::string forecast_enforcement(const Plan& plan);
+// What would confine the job. Throws what an attempt would be refused with, in the same order.
+std::string forecast_attempt(const Plan& plan);
 
 }  // namespace sbx

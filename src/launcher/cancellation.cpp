@@ -2,6 +2,9 @@
 
 #include <sys/signalfd.h>
 
+#include <utility>
+#include <vector>
+
 #include "base/failure.hpp"
 
 namespace sbx {
@@ -36,6 +39,24 @@ int CancelSignals::take() const {
 }
 
 void CancelSignals::restore() const { sigprocmask(SIG_UNBLOCK, &signals_, nullptr); }
+
+void CancelSignals::die_of_any_during(const std::function<void()>& step) const {
+  // Only the default action ends every wait in the kernel, but PID 1 does not have it.
+  struct sigaction fatal {};
+  fatal.sa_handler = getpid() == 1 ? die_of : SIG_DFL;
+  std::vector<std::pair<int, struct sigaction>> callers;
+  for (const int signal : {SIGINT, SIGTERM, SIGHUP}) {
+    if (sigismember(&signals_, signal) != 1) continue;
+    callers.push_back({signal, {}});
+    sigaction(signal, &fatal, &callers.back().second);
+  }
+  restore();
+  step();
+  sigprocmask(SIG_BLOCK, &signals_, nullptr);
+  for (const auto& [signal, action] : callers) {
+    if (action.sa_handler != fatal.sa_handler) sigaction(signal, &action, nullptr);
+  }
+}
 
 void die_of(int signal) {
   set_disposition(signal, SIG_DFL);

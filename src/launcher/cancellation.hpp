@@ -2,6 +2,7 @@
 #pragma once
 
 #include <csignal>
+#include <functional>
 
 #include "base/fd.hpp"
 
@@ -17,6 +18,8 @@ class CancelSignals {
   [[nodiscard]] int take() const;
   // From here on they kill, as they would any program.
   void restore() const;
+  // They kill only during `step`, which may block, and must leave nothing to clean up.
+  void die_of_any_during(const std::function<void()>& step) const;
 
  private:
   sigset_t signals_{};

@@ -25,9 +25,11 @@ struct RunRequest {
   bool dry_run = false;
   bool quiet = false;
   bool verbose = false;
-  std::vector<std::string> command;  // may be empty if sbx-exec itself asks
+  std::vector<std::string> command;      // may be empty if sbx-exec itself asks
+  std::vector<std::string> stray_words;  // what a usage error left without a meaning
 
   // Only sbx-exec itself asks for these, when it unpacks packages.
+  bool delivers_to_store = false;
   std::vector<Input> chosen_inputs;
   std::vector<RootEntry> mounts;
   std::vector<std::string> wrapper;  // an input's name and arguments: it is given COMMAND to start

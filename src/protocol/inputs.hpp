@@ -27,6 +27,7 @@ struct Input {
   // The file that was chosen. Staging refuses another, and delivery does not replace it.
   std::uint64_t device = 0;
   std::uint64_t inode = 0;
+  Nanoseconds changed = 0;  // its ctime, which an edit cannot put back
 };
 
 struct InputDirectory {

@@ -111,11 +111,29 @@ struct SandboxPlan {
   }
 };
 
+// A file or directory of the host that the run must not write to.
+struct ProtectedPath {
+  // Of several that a file has, the first counts.
+  enum class Role {
+    kState,
+    kOwnExecutable,
+    kProfile,
+    kConfiguration,
+    kCommand,
+    kMachineImage,
+    kReport,
+    kLog,
+    kShared,  // --ro
+  };
+  Role role;
+  std::string path;  // as it was written; it need not exist
+};
+
 // The job's sandbox, and what comes back from it.
 struct Plan : SandboxPlan {
   ExportRules export_rules;
-  std::string destination;                   // as the caller wrote it
-  std::vector<std::string> protected_files;  // the profile's files: delivery never replaces them
+  std::string destination;  // as the caller wrote it
+  std::vector<ProtectedPath> protected_paths;
 };
 
 // For codec.hpp.

@@ -99,7 +99,8 @@ void require_delivery(const Recipe& recipe, const AttemptResult& result) {
 
 void run_installer(const Recipe& recipe, const PreparationOptions& options,
                    const WorkDirectory& work, const std::string& attempt_id) {
-  const RunRequest request = installer_request(recipe, options, work);
+  RunRequest request = installer_request(recipe, options, work);
+  request.delivers_to_store = true;
   const Profile profile = load_profile(request);
   PinnedRuntime runtime;
   runtime.pin(profile.runtime, attempt_id);

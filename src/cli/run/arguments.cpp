@@ -75,17 +75,23 @@ OptionScan scan_options(const std::vector<std::string>& arguments, RunRequest& r
 
   for (std::size_t at = 0; at < static_cast<std::size_t>(separator - arguments.begin());) {
     if (looks_like_option(arguments[at])) {
+      const std::string& typed = arguments[at];
       try {
         take_option(arguments, at, options);
       } catch (const Failure& failure) {
+        if (const std::size_t equals = typed.find('='); equals != std::string::npos) {
+          request.stray_words.push_back(typed.substr(equals + 1));
+        }
         if (!scan.error) scan.error = failure;
       }
     } else if (scan.error) {
-      ++at;
+      request.stray_words.push_back(arguments[at++]);
     } else {
       scan.error = explain_stray_word(arguments, at, has_separator);
       // The rest is the job's: its --report names a file that is not ours to replace.
-      if (!has_separator) break;
+      if (has_separator) continue;
+      request.stray_words.assign(arguments.begin() + static_cast<std::ptrdiff_t>(at), separator);
+      break;
     }
   }
   return scan;

@@ -26,44 +26,52 @@ bool lies_in_destination(const std::string& path, const std::string& destination
        escaped(path), error_text(error_number));
 }
 
+Failure log_failure(const std::string& path, const Failure& failure) {
+  return {ErrorCode::kOutputUnwritable,
+          formatted("--log {}: {}", escaped(path), failure.cause()),
+          {"give it a file in a writable directory"}};
+}
+
+// Why no file could be made at `path`, as an errno, or 0.
+int creation_error(const std::string& path, const std::string& destination) {
+  if (access((directory_of_report(path) + "/").c_str(), W_OK | X_OK) == 0) return 0;
+  const int error_number = errno;
+  return error_number == ENOENT && lies_in_destination(path, destination) ? 0 : error_number;
+}
+
 }  // namespace
 
 bool is_stream(const std::string& path) {
-  if (path.starts_with("/dev/std") || path.starts_with("/dev/fd/") || path.starts_with("/proc/"))
+  const std::string plain = path.starts_with('/') ? absolute_path(path) : "";
+  if (plain.starts_with("/dev/std") || plain.starts_with("/dev/fd/") || plain.starts_with("/proc/"))
     return true;
   const auto status = try_status(AT_FDCWD, path);
   return status && !S_ISREG(status->st_mode) && !S_ISDIR(status->st_mode);
 }
 
 void check_report_path(const std::string& path, const std::string& destination) {
-  if (is_stream(path)) return;
   const auto status = try_status(AT_FDCWD, path);
+  const int missing = status ? 0 : errno;
   if (path.ends_with('/') || (status && S_ISDIR(status->st_mode))) fail_report(path, EISDIR);
-  const std::string directory = directory_of_report(path);
-  if (access((directory + "/").c_str(), W_OK | X_OK) == 0) return;
-  const int error_number = errno;
-  if (error_number != ENOENT || !lies_in_destination(path, destination))
-    fail_report(path, error_number);
+  // A descriptor that is not open now could be one of our own by the time of the report.
+  const int error_number = is_stream(path) ? missing : creation_error(path, destination);
+  if (error_number != 0) fail_report(path, error_number);
 }
 
 void prepare_report_path(const std::string& path, const std::string& destination) {
   if (lies_in_destination(path, destination)) make_directories(AT_FDCWD, destination, 0777);
 }
 
-bool would_destroy(const std::string& path, bool is_log, const Plan& plan) {
-  const auto target = try_real_path(path);
-  if (!target || is_stream(path)) return false;
-  const bool is_used = std::ranges::count(plan.inputs, *target, &Input::source) > 0 ||
-                       std::ranges::count(plan.protected_files, *target) > 0;
-  if (!is_used) return false;
-  const std::string head = try_read_file(AT_FDCWD, path, 64).value_or("");
-  return is_log ? !head.empty() && !head.starts_with("sbx-exec: ")
-                : head.find("sbx.report.") == std::string::npos;
-}
-
 void write_report_stream(const std::string& path, std::string_view text) {
   const Fd stream = try_open(AT_FDCWD, path, O_WRONLY | O_APPEND);
   if (!stream || !try_write_all(stream.get(), text)) fail_report(path, errno);
+  // Or what is written next after `>FILE 2>&1` would land on the report.
+  const FileStatus file = status_of(stream.get());
+  for (const int standard : {STDOUT_FILENO, STDERR_FILENO}) {
+    if (S_ISREG(file.st_mode) && is_same_file(file, status_of(standard))) {
+      lseek(standard, 0, SEEK_END);
+    }
+  }
 }
 
 void write_report_file(const std::string& path, std::string_view text,
@@ -92,9 +100,24 @@ Fd open_log(const std::string& path, const std::string& destination) try {
   check(log.get(), "open it");
   return log;
 } catch (const Failure& failure) {
-  throw Failure(ErrorCode::kOutputUnwritable,
-                formatted("--log {}: {}", escaped(path), failure.cause()),
-                {"give it a file in a writable directory"});
+  throw log_failure(path, failure);
+}
+
+void check_log_path(const std::string& path, const std::string& destination) try {
+  if (path.starts_with("/dev/fd/")) {
+    writable_descriptor(path.substr(8));
+    return;
+  }
+  int error_number = 0;
+  const auto status = try_status(AT_FDCWD, path);
+  if (path.ends_with('/') || (status && S_ISDIR(status->st_mode))) {
+    error_number = EISDIR;
+  } else if (access(path.c_str(), W_OK) < 0) {
+    error_number = errno == ENOENT ? creation_error(path, destination) : errno;
+  }
+  if (error_number != 0) fail_step("open it", error_number);
+} catch (const Failure& failure) {
+  throw log_failure(path, failure);
 }
 
 int writable_descriptor(const std::string& number) {

@@ -6,7 +6,6 @@
 #include <string_view>
 
 #include "base/fd.hpp"
-#include "protocol/plan.hpp"
 
 namespace sbx {
 
@@ -14,9 +13,6 @@ namespace sbx {
 void check_report_path(const std::string& path, const std::string& destination);
 // Creates the destination, if the report goes there.
 void prepare_report_path(const std::string& path, const std::string& destination);
-
-// Whether it is an input or the profile, and not just the last run's report or log.
-bool would_destroy(const std::string& path, bool is_log, const Plan& plan);
 
 // A device, a pipe or a descriptor such as /dev/stdout: it is written in place, and may stall.
 bool is_stream(const std::string& path);
@@ -29,6 +25,8 @@ void write_report_file(const std::string& path, std::string_view text,
 
 // For appending. `destination` is created if the log goes there.
 Fd open_log(const std::string& path, const std::string& destination);
+// Throws what open_log would. It creates nothing.
+void check_log_path(const std::string& path, const std::string& destination);
 int writable_descriptor(const std::string& number);
 
 }  // namespace sbx

@@ -1,12 +1,19 @@
 #include "cli/run/run.hpp"
 
+#include <algorithm>
+#include <functional>
+#include <utility>
+
+#include "base/files.hpp"
 #include "base/hooks.hpp"
+#include "base/paths.hpp"
 #include "base/text.hpp"
 #include "base/units.hpp"
 #include "cli/run/arguments.hpp"
 #include "cli/run/closing_line.hpp"
 #include "cli/run/dry_run.hpp"
 #include "cli/run/hints.hpp"
+#include "cli/run/overwrites.hpp"
 #include "cli/run/own_streams.hpp"
 #include "doctor/forecast.hpp"
 #include "launcher/attempt.hpp"
@@ -28,35 +35,104 @@ void lift_limits_for_test(Limits& limits) {
   }
 }
 
-void plan_run(const std::vector<std::string>& arguments, const std::string& attempt_id, Run& run) {
-  using enum ErrorCode;
-  RunRequest& request = run.request;
-  failing_as(kUsage, [&] { parse_run_arguments(arguments, request); });
-  if (!request.report.empty()) check_report_path(request.report, request.destination);
-  Profile& profile =
-      run.profile.emplace(failing_as(kProfileInvalid, [&] { return load_profile(request); }));
-  if (hooks::weakened("limits")) lift_limits_for_test(profile.limits);
-  run.runtime.pin(profile.runtime, attempt_id);
-  run.planned = make_plan(profile, request, state_directory_path(), run.runtime.trees());
-  for (std::string* own : {&request.report, &request.log}) {
-    if (own->empty() || !would_destroy(*own, own == &request.log, run.planned->plan)) continue;
-    fail(kWouldOverwrite, "{} {} would replace an input or the profile; choose another name",
-         own == &request.log ? "--log" : "--report", escaped(std::exchange(*own, "")));
-  }
-  if (request.backend != "vm") return;
-  run.machine_plan = failing_as(
-      kVmUnavailable, [&] { return vm::plan_machine(profile, run.runtime.trees(), *run.planned); });
-}
-
-// Does `step` of what comes before the attempt, also after an earlier one has failed.
-void or_refuse(AttemptResult& result, const std::function<void()>& step) try {
-  step();
-} catch (const std::exception& error) {
-  result.note(Failure::from(error));
+void refuse_run(AttemptResult& result, const Failure& failure) {
+  result.note(failure);
   result.outcome = {.workload = WorkloadOutcome::kStartFailure,
                     .stop_proved = true,
                     .cleanup = CleanupOutcome::kVerified,
                     .refusal = exit_code_of(result.failures.front().code())};
+}
+
+// Does `step` of what comes before the attempt, also after an earlier one has failed.
+bool or_refuse(AttemptResult& result, const std::function<void()>& step) try {
+  step();
+  return true;
+} catch (const std::exception& error) {
+  refuse_run(result, Failure::from(error));
+  return false;
+}
+
+// Its refusals come first, and so give the run its code.
+void spare_files(Run& run, const ProfileDraft& draft, AttemptResult& result) {
+  RunRequest& request = run.request;
+  std::vector<Failure> failures;
+  const bool is_checked = or_refuse(result, [&] {
+    failures = refuse_overwrites(
+        request, {draft, run.planned ? &run.planned->plan : nullptr, !result.failures.empty()});
+  });
+  if (!is_checked) request.report = request.log = "";
+  for (const Failure& other : std::exchange(result.failures, {})) failures.push_back(other);
+  for (const Failure& failure : failures) refuse_run(result, failure);
+}
+
+// After a usage error it is read only for the files that it names, and is not worth a wait.
+ProfileDraft draft_for(const RunRequest& request, bool is_parsed) {
+  if (!is_parsed && is_stream(request.profile)) return {.names_its_files = false};
+  ProfileDraft draft = draft_profile(request);
+  if (hooks::weakened("limits")) lift_limits_for_test(draft.profile.limits);
+  return draft;
+}
+
+void plan_job(const Profile& profile, const std::string& attempt_id, Run& run) {
+  const RunRequest& request = run.request;
+  run.runtime.pin(profile.runtime, attempt_id,
+                  request.dry_run ? StateAccess::kLookOnly : StateAccess::kCreate);
+  run.planned = make_plan(profile, request, state_directory_path(), run.runtime.trees());
+  if (request.backend != "vm") return;
+  run.machine_plan = failing_as(ErrorCode::kVmUnavailable, [&] {
+    return vm::plan_machine(profile, run.runtime.trees(), *run.planned);
+  });
+}
+
+// Afterwards the request names a report and a log only if they may be written.
+void plan_run(const std::vector<std::string>& arguments, Run& run, AttemptResult& result) {
+  RunRequest& request = run.request;
+  const bool is_parsed = or_refuse(result, [&] {
+    failing_as(ErrorCode::kUsage, [&] { parse_run_arguments(arguments, request); });
+  });
+  const bool can_report = request.report.empty() || or_refuse(result, [&] {
+                            check_report_path(request.report, request.destination);
+                          });
+  ProfileDraft draft{.names_its_files = false};
+  or_refuse(result, [&] {
+    draft = draft_for(request, is_parsed);
+    if (is_parsed && draft.failure) throw draft.failure->or_code(ErrorCode::kProfileInvalid);
+  });
+  const bool has_profile = result.failures.empty();
+  // Looking these up writes to the state directory.
+  const RuntimeRules& runtime = draft.profile.runtime;
+  if (has_profile && (!runtime.bundle.empty() || !runtime.image.empty())) {
+    spare_files(run, draft, result);
+  }
+  if (result.failures.empty()) {
+    or_refuse(result, [&] { plan_job(draft.profile, result.attempt_id, run); });
+  }
+  spare_files(run, draft, result);
+  if (!can_report) request.report.clear();
+  if (has_profile) run.profile = std::move(draft.profile);
+}
+
+// Prints the plan, unless the real run would be refused. Only a stream is told of that.
+void rehearse(Run& run, AttemptResult& result) {
+  RunRequest& request = run.request;
+  if (!request.log.empty() &&
+      !or_refuse(result, [&] { check_log_path(request.log, request.destination); })) {
+    request.log.clear();
+  }
+  for (std::string* output : {&request.report, &request.log}) {
+    if (!is_stream(*output)) output->clear();
+  }
+  if (!result.failures.empty()) return;
+  or_refuse(result, [&] {
+    std::string enforcement = forecast_attempt(run.planned->plan);
+    if (run.machine_plan) {
+      const vm::Machine& machine = run.machine_plan->machine;
+      failing_as(ErrorCode::kVmUnavailable,
+                 [&] { vm::verify_image(machine.image, StateAccess::kLookOnly); });
+      enforcement.insert(0, vm::describe_machine(machine) + "; around it ");
+    }
+    print_plan(*run.profile, *run.planned, enforcement);
+  });
 }
 
 AttemptSetup setup_of(const Run& run, const std::string& attempt_id) {
@@ -79,6 +155,23 @@ AttemptSetup setup_of(const Run& run, const std::string& attempt_id) {
   return setup;
 }
 
+// Delivery has refused a file that would take the place of the report or the log. Then neither of
+// the two is written there.
+void yield_to_artifacts(RunRequest& request, bool log_is_new, Console& console,
+                        AttemptResult& result) {
+  if (result.outcome.delivered || result.verdict.artifacts.empty()) return;
+  const std::string log = request.log;
+  const bool is_told =
+      std::ranges::count(result.failures, ErrorCode::kWouldOverwrite, &Failure::code) > 0;
+  for (const Failure& failure : refuse_overwrites_by(result.verdict.artifacts, request)) {
+    if (!is_told) result.or_fail_late([&] { throw Failure(failure); });
+  }
+  if (request.log == log) return;
+  console.log_to(STDERR_FILENO);
+  const auto status = try_status(AT_FDCWD, log, AT_SYMLINK_NOFOLLOW);
+  if (log_is_new && status && status->st_size == 0) unlink(log.c_str());
+}
+
 // Nothing here waits for a reader.
 void save_report(const Run& run, const Console& console, AttemptResult& result, Journal* journal) {
   result.or_fail_late([&] { console.require_written(); });
@@ -96,15 +189,21 @@ void save_report(const Run& run, const Console& console, AttemptResult& result, 
   });
 }
 
-AttemptResult attempt_run(const Run& run, const std::string& attempt_id, Console& console,
-                          const CancelSignals& signals) {
-  if (run.request.verbose) console.say(run.planned->interpreter_note);
+AttemptResult attempt_run(Run& run, const std::string& attempt_id, bool log_is_new,
+                          Console& console, const CancelSignals& signals) {
+  // An earlier log may be an input, which must not grow before it is copied.
+  const bool note_waits = !run.request.log.empty() && !log_is_new;
+  if (run.request.verbose && !note_waits) console.say(run.planned->interpreter_note);
   const Nanoseconds planned_at = now();
   AttemptSetup setup = setup_of(run, attempt_id);
   setup.on_started = [&](const AttemptResult& result) {
+    if (run.request.verbose && note_waits) console.say(run.planned->interpreter_note);
     console.send_event(started_event(result));
   };
-  setup.on_closed = std::bind_front(save_report, std::cref(run), std::cref(console));
+  setup.on_closed = [&](AttemptResult& result, Journal* journal) {
+    yield_to_artifacts(run.request, log_is_new, console, result);
+    save_report(run, console, result, journal);
+  };
   AttemptResult result = run_attempt(setup, console, signals);
   result.timeline.emplace(result.timeline.begin(), "plan", planned_at);
   result.timeline.emplace_back("record", now());
@@ -140,23 +239,25 @@ int run_command(const std::vector<std::string>& arguments) {
   AttemptResult result{.attempt_id = new_attempt_id()};
   const Outcome& outcome = result.outcome;
   Fd log;
-  or_refuse(result, [&] { plan_run(arguments, result.attempt_id, run); });
-  or_refuse(result, [&] {
-    if (!request.status_fd.empty()) console.send_events_to(writable_descriptor(request.status_fd));
+  bool log_is_new = false;
+  // A profile may be a FIFO that nobody writes to, and any file may be on a server that is gone.
+  signals.die_of_any_during([&] {
+    plan_run(arguments, run, result);
+    or_refuse(result, [&] {
+      if (request.status_fd.empty()) return;
+      console.send_events_to(writable_descriptor(request.status_fd));
+    });
+    if (request.dry_run) rehearse(run, result);
+    if (request.log.empty() || (request.dry_run && result.failures.empty())) return;
+    or_refuse(result, [&] {
+      log_is_new = !path_exists(request.log);
+      log = open_log(request.log, request.destination);
+      console.log_to(log.get());
+    });
   });
-  if (request.dry_run && result.failures.empty()) {
-    signals.restore();
-    const std::string machine =
-        run.machine_plan ? vm::describe_machine(run.machine_plan->machine) + "; around it " : "";
-    print_plan(*run.profile, *run.planned, machine + forecast_enforcement(run.planned->plan));
-    return 0;
-  }
-  or_refuse(result, [&] {
-    if (!request.log.empty()) log = open_log(request.log, request.destination);
-    if (log) console.log_to(log.get());
-  });
+  if (request.dry_run && result.failures.empty()) return 0;
   if (result.failures.empty()) {
-    result = attempt_run(run, result.attempt_id, console, signals);
+    result = attempt_run(run, result.attempt_id, log_is_new, console, signals);
   } else {
     save_report(run, console, result, nullptr);
   }

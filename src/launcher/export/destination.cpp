@@ -4,11 +4,15 @@
 #include <sys/vfs.h>
 
 #include <algorithm>
+#include <map>
+#include <utility>
 
 #include "base/failure.hpp"
 #include "base/files.hpp"
 #include "base/paths.hpp"
 #include "base/text.hpp"
+#include "policy/protected/protected_files.hpp"
+#include "protocol/export/paths.hpp"
 
 namespace sbx {
 namespace {
@@ -32,28 +36,106 @@ void check_writable(const std::string& directory, std::string_view shown) {
   }
 }
 
-// What `target` would take the place of, if that is a file that this run was given.
-std::optional<std::string_view> protected_role(const Plan& plan, const std::string& path,
-                                               const std::string& target) {
-  const auto status = try_status(AT_FDCWD, target);  // a link to such a file stays too
-  if (!status) return std::nullopt;
-  const auto is_target = [&](std::uint64_t device, std::uint64_t inode) {
-    return device == status->st_dev && inode == status->st_ino;
-  };
-  for (const std::string& file : plan.protected_files) {
-    const auto profile = try_status(AT_FDCWD, file);
-    if (profile && is_target(profile->st_dev, profile->st_ino)) return "the profile";
-  }
-  const std::vector<std::string>& allow = plan.export_rules.allow;
-  for (const Input& input : plan.inputs) {
-    if (input.source != target && !is_target(input.device, input.inode)) continue;
-    const bool last_result = input.name == path && std::ranges::find(allow, path) != allow.end();
-    if (!last_result) return "an input";
-  }
-  return std::nullopt;
+// With `--ro .`, what lies in ./out is the last run's result, and not what was to be shared.
+ProtectedFiles protected_from_delivery(std::vector<ProtectedPath> paths,
+                                       const std::string& destination) {
+  std::erase_if(paths, [&](const ProtectedPath& entry) {
+    return entry.role == ProtectedPath::Role::kShared &&
+           plain_relative_path(destination) == RunRequest().destination &&
+           is_within(caller_directory(), eventual_path(entry.path));
+  });
+  return ProtectedFiles(paths);
+}
+
+void refuse_if_protected(ProtectedFiles& files, const std::vector<Place>& target,
+                         std::string_view shown) {
+  using enum ProtectedPath::Role;
+  const auto role = files.role_of(target);
+  if (!role) return;
+  const std::string cause = formatted("that would replace {}", description_of(*role));
+  if (role != kReport && role != kLog) refuse_destination(shown, cause, ErrorCode::kWouldOverwrite);
+  fail(ErrorCode::kWouldOverwrite, "cannot deliver to {}: {}; give {} another name", shown, cause,
+       role == kLog ? "--log" : "--report");
+}
+
+std::vector<ProtectedPath> protected_paths_of(const Plan& plan) {
+  std::vector<ProtectedPath> paths = plan.protected_paths;
+  add_programs(plan.executables, paths);
+  return paths;
+}
+
+bool is_as_chosen(const Input& input, const FileStatus& status) {
+  return status.st_dev == input.device && status.st_ino == input.inode &&
+         std::cmp_equal(status.st_size, input.size) &&
+         to_nanoseconds(status.st_mtim) == input.modified &&
+         to_nanoseconds(status.st_ctim) == input.changed;
 }
 
 }  // namespace
+
+// What no artifact may replace, indexed: there may be thousands of targets and of inputs.
+class TargetGuard {
+ public:
+  explicit TargetGuard(const Plan& plan)
+      : files_(protected_from_delivery(protected_paths_of(plan), plan.destination)),
+        allowed_(plan.export_rules.allow) {
+    for (const Input& input : plan.inputs) {
+      by_id_.emplace(FileId{input.device, input.inode}, &input);
+      by_source_.emplace(input.source, &input);
+      by_name_.emplace(input.name, &input);
+    }
+  }
+
+  void check(const std::string& path, const std::string& target, std::string_view shown) {
+    const std::vector<Place> places = places_written_by(target);
+    refuse_if_protected(files_, places, shown);
+    const auto status = places.back().exists() ? try_status(AT_FDCWD, target) : std::nullopt;
+    if (!status) return;
+    for (const Input* input : inputs_at(path, target, *status)) {
+      if (input->name != path) {
+        refuse_destination(shown, "that would replace an input of this run",
+                           ErrorCode::kWouldOverwrite);
+      }
+      if (!allowed_.spells_out(path)) {
+        fail(ErrorCode::kWouldOverwrite,
+             "cannot deliver to {}: that would replace an input of this run; if that is meant, "
+             "name it with --export {}, or else choose another directory with --out",
+             shown, shell_word(path));
+      }
+      if (!is_as_chosen(*input, *status)) {
+        fail(ErrorCode::kWouldOverwrite,
+             "cannot deliver to {}: that input has changed since the run began, and the change "
+             "would be lost; run again, or choose another directory with --out",
+             shown);
+      }
+    }
+  }
+
+ private:
+  // An editor may have put a new file in an input's place, so its identity is not enough.
+  [[nodiscard]] std::vector<const Input*> inputs_at(const std::string& path,
+                                                    const std::string& target,
+                                                    const FileStatus& status) const {
+    std::vector<const Input*> inputs;
+    const auto add = [&](const auto& range) {
+      std::for_each(range.first, range.second,
+                    [&](auto& entry) { inputs.push_back(entry.second); });
+    };
+    add(by_id_.equal_range({status.st_dev, status.st_ino}));
+    add(by_source_.equal_range(target));
+    if (const auto named = by_name_.find(path); named != by_name_.end()) {
+      const auto source = try_status(AT_FDCWD, named->second->source);
+      if (source && is_same_file(*source, status)) inputs.push_back(named->second);
+    }
+    return inputs;
+  }
+
+  ProtectedFiles files_;
+  PathList allowed_;
+  std::multimap<FileId, const Input*> by_id_;
+  std::multimap<std::string_view, const Input*> by_source_;
+  std::map<std::string_view, const Input*> by_name_;
+};
 
 Destination find_destination(const Plan& plan) {
   const std::string shown = escaped(plan.destination);
@@ -84,6 +166,9 @@ std::string shown_path(const Plan& plan, std::string_view path) {
 
 void check_target(const Plan& plan, const Destination& destination, const std::string& path) {
   const std::string shown = shown_path(plan, path);
+  const std::string target = absolute_path(destination, path);
+  if (!destination.guard) destination.guard = std::make_shared<TargetGuard>(plan);
+  destination.guard->check(path, target, shown);
   std::string directory;
   for (const std::string_view name : split(parent_of(path), '/')) {
     directory = child_path(directory, name);
@@ -99,16 +184,21 @@ void check_target(const Plan& plan, const Destination& destination, const std::s
       check_writable(absolute_path(destination, directory), shown);
     }
   }
-  const std::string target = absolute_path(destination, path);
   const auto status = try_status(AT_FDCWD, target, AT_SYMLINK_NOFOLLOW);
   if (!status) return;
   if (!S_ISREG(status->st_mode) && !S_ISLNK(status->st_mode)) {
     refuse_destination(shown, S_ISDIR(status->st_mode) ? "a directory is in the way"
                                                        : "a special file is in the way");
   }
-  if (const auto role = protected_role(plan, path, target)) {
-    refuse_destination(shown, formatted("that would replace {} of this run", *role),
-                       ErrorCode::kWouldOverwrite);
+}
+
+void check_protected_targets(std::vector<ProtectedPath> paths, const std::string& destination,
+                             const std::vector<std::string>& names) {
+  ProtectedFiles files = protected_from_delivery(std::move(paths), destination);
+  refuse_if_protected(files, {place_behind(destination)}, escaped(destination));
+  for (const std::string& name : names) {
+    const std::string target = child_path(destination, name);
+    refuse_if_protected(files, places_written_by(target), escaped(target));
   }
 }
 

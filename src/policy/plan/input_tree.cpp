@@ -25,7 +25,8 @@ void InputTree::add_file(const std::string& name, const std::string& source,
             .modified = to_nanoseconds(status.st_mtim),
             .use = Input::Use::kCopy,
             .device = status.st_dev,
-            .inode = status.st_ino});
+            .inode = status.st_ino,
+            .changed = to_nanoseconds(status.st_ctim)});
 }
 
 void InputTree::add_file(const Input& input) {

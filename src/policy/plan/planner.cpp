@@ -11,6 +11,7 @@
 #include "policy/plan/command/launch.hpp"
 #include "policy/plan/inputs.hpp"
 #include "policy/plan/job_root.hpp"
+#include "policy/protected/protected_files.hpp"
 #include "policy/seccomp/syscall_filter.hpp"
 
 namespace sbx {
@@ -131,7 +132,7 @@ Planned make_plan(const Profile& profile, const RunRequest& request,
              .strict = request.strict},
             profile.export_rules,
             request.destination,
-            profile.sources};
+            protected_paths(profile, request, state_directory)};
   plan.limits.cpus =
       usable_cpus(std::min(profile.limits.cpus, in_guest ? profile.vm.cpus : UINT64_MAX));
 

@@ -66,18 +66,46 @@ std::vector<Setting> settings_of_option(const std::string& option) {
   return settings;
 }
 
-// Lays profiles and options over each other, the base first.
+// By the start alone, so that a misspelt key counts too.
+bool may_name_inputs(std::string_view key) {
+  return key.starts_with("input") || key.starts_with("filesystem") || key.starts_with("extend");
+}
+
+// Lays profiles and options over each other, the base first. It goes on after a failure.
 class ProfileLoader {
  public:
-  explicit ProfileLoader(Profile& profile) : profile_(profile), keys_(keys_of(profile)) {}
+  explicit ProfileLoader(ProfileDraft& draft)
+      : draft_(draft), profile_(draft.profile), keys_(keys_of(draft.profile)) {}
+
+  void load(const RunRequest& request) {
+    draft_.names_its_files &= succeeds([&] {
+      const ProfileSource source = find_profile(request.profile);
+      profile_.name = source.name;
+      profile_.file = source.file;
+      apply_source(source);
+    });
+    apply_options(request);
+    if (!draft_.failure) succeeds([&] { derive_the_rest(); });
+    if (!draft_.failure) profile_.sha256 = sha256_of(profile_text(profile_));
+  }
+
+ private:
+  template <typename Step>
+  bool succeeds(const Step& step) try {
+    step();
+    return true;
+  } catch (const Failure& failure) {
+    if (!draft_.failure) draft_.failure = failure;
+    return false;
+  }
 
   void apply_source(const ProfileSource& source) {
+    if (!source.file.empty()) profile_.sources.push_back(eventual_path(source.file));
     const std::string label = source.file.empty() ? source.name : source.file;
     const std::vector<Setting> settings = read_settings(source.text, label);
     const auto place = [&](const Setting& setting) {
       return [&] { return formatted("{}:{}", label, setting.line); };
     };
-    if (!source.file.empty()) profile_.sources.push_back(eventual_path(source.file));
 
     const auto extends = std::ranges::find(settings, "extends", &Setting::key);
     if (extends != settings.end()) {
@@ -94,10 +122,13 @@ class ProfileLoader {
   void apply_options(const RunRequest& request) {
     for (const std::string& option : request.settings) {
       const auto origin = [&] { return "--set " + option; };
-      for (const Setting& setting : blaming(origin, [&] { return settings_of_option(option); })) {
-        apply(setting, KeySource::kAnywhere, origin);
-        set_by_option_.insert(setting.key);
-      }
+      const bool is_read = succeeds([&] {
+        for (const Setting& setting : blaming(origin, [&] { return settings_of_option(option); })) {
+          apply(setting, KeySource::kAnywhere, origin);
+          set_by_option_.insert(setting.key);
+        }
+      });
+      if (!is_read && may_name_inputs(option)) draft_.names_its_files = false;
     }
     end_layer();
     for (const std::string& path : request.read_only) profile_.read_only.push_back(path);
@@ -121,13 +152,18 @@ class ProfileLoader {
     }
   }
 
- private:
   template <typename Origin>
   void apply(const Setting& setting, KeySource trust, const Origin& origin) {
-    blaming(origin, [&] {
-      apply_setting(keys_, setting, trust);
-      if (setting.key.starts_with("seccomp.")) check_syscall_changes(profile_.seccomp);
+    const bool names_inputs = draft_.names_its_files && may_name_inputs(setting.key);
+    const bool names_others = setting.key == "export.allow" || setting.key == "vm.image";
+    if (draft_.failure && !names_inputs && !names_others) return;
+    const bool is_applied = succeeds([&] {
+      blaming(origin, [&] {
+        apply_setting(keys_, setting, trust);
+        if (setting.key.starts_with("seccomp.")) check_syscall_changes(profile_.seccomp);
+      });
     });
+    if (!is_applied && names_inputs) draft_.names_its_files = false;
     if (setting.key == "lifecycle.deadline") {
       deadline_origin_ = origin();
       sum_at_deadline_.reset();
@@ -167,15 +203,18 @@ class ProfileLoader {
     rules.allow.clear();
     rules.require.clear();
     std::uint64_t depth = 0;
+    std::set<std::string> seen;
     for (const std::string& typed : patterns) {
-      const std::string pattern =
-          blaming([] { return "--export"; }, [&] { return fields::export_pattern(typed); });
-      if (std::ranges::count(rules.allow, pattern) > 0) continue;
+      std::string pattern;
+      const auto read = [&] { pattern = fields::export_pattern(typed); };
+      if (!succeeds([&] { blaming([] { return "--export"; }, read); })) continue;
+      if (!seen.insert(pattern).second) continue;
       rules.allow.push_back(pattern);
       if (!is_glob(pattern)) rules.require.push_back(pattern);
       const bool crosses = pattern.find("**") != std::string::npos;
       depth = std::max(depth, split(pattern, '/').size() + (crosses ? kDepthOfCrossingGlob : 0));
     }
+    if (draft_.failure) return;
     const Limits& limits = profile_.limits;
     const std::uint64_t files =
         rules.allow == rules.require ? rules.allow.size() : limits.out_inodes;
@@ -191,6 +230,7 @@ class ProfileLoader {
     if (!set_by_option_.contains(key)) cap = std::max(cap, needed);
   }
 
+  ProfileDraft& draft_;
   Profile& profile_;
   std::vector<Key> keys_;
   std::set<std::string> set_by_option_;
@@ -200,15 +240,16 @@ class ProfileLoader {
 
 }  // namespace
 
+ProfileDraft draft_profile(const RunRequest& request) {
+  ProfileDraft draft;
+  ProfileLoader(draft).load(request);
+  return draft;
+}
+
 Profile load_profile(const RunRequest& request) {
-  const ProfileSource source = find_profile(request.profile);
-  Profile profile{.name = source.name, .file = source.file};
-  ProfileLoader loader(profile);
-  loader.apply_source(source);
-  loader.apply_options(request);
-  loader.derive_the_rest();
-  profile.sha256 = sha256_of(profile_text(profile));
-  return profile;
+  ProfileDraft draft = draft_profile(request);
+  if (draft.failure) throw Failure(*draft.failure);
+  return std::move(draft.profile);
 }
 
 std::string profile_text(const Profile& profile) {

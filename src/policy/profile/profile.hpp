@@ -2,8 +2,10 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 
+#include "base/failure.hpp"
 #include "policy/profile/settings.hpp"
 #include "policy/request.hpp"
 #include "policy/seccomp/syscall_filter.hpp"
@@ -64,6 +66,14 @@ struct Profile {
 
 // The profile that `request` names, with its --set, --ro, --env, --bundle and --export applied.
 Profile load_profile(const RunRequest& request);
+
+// The same, as far as it goes: a run that fails must still spare the files that its profile names.
+struct ProfileDraft {
+  Profile profile;
+  std::optional<Failure> failure;  // the first
+  bool names_its_files = true;     // false if a part that could name one is unreadable
+};
+ProfileDraft draft_profile(const RunRequest& request);
 
 // Every key, as TOML that loads to the same profile.
 std::string profile_text(const Profile& profile);

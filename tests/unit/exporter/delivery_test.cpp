@@ -102,7 +102,7 @@ TEST_CASE_METHOD(DeliveryFixture, "neither the profile nor an input is replaced"
   tree.write("out/p.toml", "profile");
   tree.write("out/in.csv", "input");
   tree.link("out/alias.csv", "in.csv");
-  plan.protected_files = {tree.path("out/p.toml")};
+  plan.protected_paths = {{ProtectedPath::Role::kProfile, tree.path("out/p.toml")}};
   plan.inputs = {{.name = "in.csv",
                   .source = tree.path("out/in.csv"),
                   .device = status("out/in.csv").st_dev,
@@ -115,6 +115,13 @@ TEST_CASE_METHOD(DeliveryFixture, "neither the profile nor an input is replaced"
   CHECK(contains(send({{"in.csv", ""}}), "would replace an input"));
 
   plan.export_rules.allow = {"in.csv"};
+  CHECK(contains(send({{"in.csv", ""}}), "has changed since the run began"));
+  const FileStatus edited = status("out/in.csv");
+  Input& input = plan.inputs.front();
+  input.inode = edited.st_ino;
+  input.size = edited.st_size;
+  input.modified = to_nanoseconds(edited.st_mtim);
+  input.changed = to_nanoseconds(edited.st_ctim);
   CHECK(send({{"in.csv", "next result"}}).empty());
   CHECK(tree.read("out/in.csv") == "next result");
 }
