@@ -97,14 +97,27 @@ std::string_view description_of(ProtectedPath::Role role) {
 }
 
 ProtectedFiles::ProtectedFiles(const std::vector<ProtectedPath>& paths) {
-  for (const auto& [role, path] : paths) add(role, path);
+  for (const auto& [role, path] : paths) role == Role::kState ? add_state(path) : add(role, path);
+}
+
+// By its entries, since the directory may hold others' too, such as those of sbx-serve.
+void ProtectedFiles::add_state(const std::string& directory) {
+  const Place top = place_behind(directory);
+  files_.emplace(std::pair{top.id, top.missing}, Role::kState);
+  for (const char* name : {"attempts", "audit.jsonl", "queue", "slot-bell", "store"})
+    add(Role::kState, child_path(directory, name));
+  const Fd listed = try_open(AT_FDCWD, directory, O_RDONLY | O_DIRECTORY);
+  for (const auto& [name, type] : try_list_directory(listed.get())) {
+    if (name.starts_with("audit-") || name.starts_with("vm-image-"))
+      add(Role::kState, child_path(directory, name));
+  }
 }
 
 void ProtectedFiles::add(Role role, const std::string& path) {
   const Place place = place_behind(path);
   if (place.anchor.empty()) return;
   const bool may_be_tree = role == Role::kShared || role == Role::kMachineImage;
-  if (role == Role::kState || role == Role::kConfiguration ||
+  if ((role == Role::kState && !place.is_file()) || role == Role::kConfiguration ||
       (may_be_tree && place.is_directory())) {
     trees_.push_back({role, place, std::nullopt});
   } else if (place.is_file() || (!place.exists() && role != Role::kCommand)) {

@@ -44,6 +44,7 @@ class ProtectedFiles {
   };
 
   void add(Role role, const std::string& path);
+  void add_state(const std::string& directory);
   const std::set<FileId>& tops_around(const Place& place);
   bool holds(ProtectedTree& tree, const Place& place);
 
