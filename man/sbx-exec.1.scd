@@ -157,11 +157,17 @@ Each that prints data takes *--json*.
 	Record the intent to cancel an attempt, and send its launcher SIGTERM. It
 	changes nothing if the attempt has ended or is being cancelled.
 
-*reconcile*
-	Remove the cgroups and temporaries of abandoned and quarantined attempts,
-	and close each whose resources are proved gone. It exits 121 if one
-	remains. Every run does the same for abandoned attempts, but only this
-	releases a quarantine.
+*reconcile* [*--discard* _ID_]...
+	Complete or undo the deliveries of abandoned and quarantined attempts,
+	remove their cgroups and temporaries, and close each whose resources are
+	proved gone. It exits 121 if one remains. Every run does the same for
+	abandoned attempts, but only this releases a quarantine. A file that was
+	edited since the delivery was cut off is not touched, and an earlier version
+	that cannot go back is kept as _NAME_.kept-_ID_.
+
+	*--discard* closes that attempt even without the proof, and says so in the
+	audit log. It is the way out for a journal that is damaged, unreadable or of
+	a later version. Cgroups and files with sbx-_ID_ in their names may remain.
 
 *audit* [*verify*]
 	Print the audit log. With *verify*, check its chain of hashes instead, and

@@ -225,6 +225,11 @@ Sockets, pipes, devices and the state directory are skipped. A name given by
 *export.opaque* = _boolean_
 	Admit types that have no validator, unexamined, archives included.
 
+*export.executable* = _boolean_
+	Keep the execute bit that the job gave a file. Otherwise no delivered file
+	has one. A file that is replaced keeps its read and write bits either way,
+	and none is ever setuid or setgid.
+
 *export.max_files*, *export.max_depth* = _integer_
 	How many files, and how many components in a path.
 
@@ -243,7 +248,9 @@ Sockets, pipes, devices and the state directory are skipped. A name given by
 ## Lifecycle
 
 *lifecycle.slots* = _integer_
-	A run starts when fewer slots than this are held in the state directory.
+	A run starts when fewer slots than this are held in the state directory,
+	or due to runs that have waited longer: first come, first served. A waiter
+	that is suspended is passed over after 2 s.
 
 *lifecycle.when_busy* = "wait" or "refuse"
 	One slot with "refuse" makes a single-job workstation.
@@ -252,7 +259,8 @@ Sockets, pipes, devices and the state directory are skipped. A name given by
 	For a slot.
 
 *lifecycle.setup*, *lifecycle.stop*, *lifecycle.export*, *lifecycle.cleanup* = _duration_
-	The budget of each phase.
+	The budget of each phase. *export* also bounds the wait for another run that
+	is delivering to the same directory.
 
 *lifecycle.deadline* = _duration_
 	For the whole attempt, from when it gets its slot. It grows by what a later

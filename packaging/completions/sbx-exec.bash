@@ -17,7 +17,8 @@ _sbx_exec_words() {
       ;;
     cancel) "$1" status --json 2>/dev/null | grep -oE '"attempt_id": ?"[^"]+' | cut -d '"' -f 4 ;;
     doctor) echo --json --set --apparmor-profile ;;
-    gc | reconcile | status) echo --json ;;
+    gc | status) echo --json ;;
+    reconcile) echo --json --discard ;;
     profile) echo list show seccomp --set --json ;;
     selftest)
       echo --json --verbose --list --backend --set

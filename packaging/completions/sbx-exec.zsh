@@ -39,7 +39,8 @@ case $words[2] in
   bundle | image) _arguments $json ':' ':action:(build import list verify revoke name manifest sign sbom)' '*:file:_files' ;;
   cancel) _arguments ':' ':attempt:_sbx_exec_attempts' ;;
   doctor) _arguments $json '*--set[override a profile key]:KEY=VALUE:' '--apparmor-profile[print the AppArmor profile]' ':' '*:binary:_files' ;;
-  gc | reconcile | status) _arguments $json ':' ;;
+  gc | status) _arguments $json ':' ;;
+  reconcile) _arguments $json '*--discard[give up a quarantined attempt]:attempt:_sbx_exec_attempts' ':' ;;
   profile) _arguments $json $set ':' ':action:(list show seccomp)' '::profile:_sbx_exec_profiles' ;;
   selftest)
     _arguments $json $set $backend '--list[name the checks and run nothing]' \

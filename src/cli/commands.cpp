@@ -36,7 +36,7 @@ constexpr auto kSubcommands = std::to_array<Subcommand>({
     {"__probe", selftest::probe_command, "", ""},
     {"status", status_command, "[--json]", "List the attempts that are open."},
     {"cancel", cancel_command, "ID", "Cancel an attempt, as SIGTERM would."},
-    {"reconcile", reconcile_command, "[--json]", "Close abandoned and quarantined attempts whose resources are proved gone."},
+    {"reconcile", reconcile_command, "[--discard ID]... [--json]", "Close abandoned and quarantined attempts whose resources are proved gone, or give one up."},
     {"audit", audit_command, "[verify] [--json]", "Print the audit log, or check its chain of hashes."},
     {"gc", gc_command, "[--json]", "Remove what is past its retention or no longer used."},
     {"bundle", bundle_command,

@@ -36,22 +36,25 @@ Json status_of_attempt(const Journal& journal) {
           {"profile", content.profile},
           {"pid", content.launcher.pid},
           {"cancel_requested", content.cancelled_by != 0},
-          {"reason", content.quarantine_reason}};
+          {"reason",
+           content.damage.empty() ? content.quarantine_reason : why_unusable(journal, content)}};
 }
 
 // Returns whether every attempt was closed.
 bool print_recoveries(const std::vector<Recovery>& recoveries, bool json) {
   Json list = Json::array();
   bool all_closed = true;
-  for (const auto& [attempt_id, result, reason] : recoveries) {
+  for (const auto& [attempt_id, result, reason, notices] : recoveries) {
     const bool closed = result == Recovery::Result::kClosed;
     const char* state = closed                                     ? "CLOSED"
                         : result == Recovery::Result::kQuarantined ? "QUARANTINED"
                                                                    : "ABANDONED";
     all_closed = all_closed && closed;
     list.push_back({{"attempt_id", attempt_id}, {"state", state}, {"reason", reason}});
-    if (!json)
-      print(formatted("{}  {}{}{}\n", attempt_id, state, closed ? "" : ": ", escaped(reason)));
+    for (const std::string& notice : notices) tell(notice);
+    if (json) continue;
+    print(
+        formatted("{}  {}{}{}\n", escaped(attempt_id), state, closed ? "" : ": ", escaped(reason)));
   }
   if (json) print(one_line(list) + "\n");
   return all_closed;
@@ -87,13 +90,16 @@ int cancel_command(const std::vector<std::string>& arguments) {
   const StateDirectory state;
   std::vector<Journal> journals = id.empty() ? std::vector<Journal>() : open_journals(state, id);
   if (journals.empty()) {
-    if (audit_has_closed(state, id)) return 0;  // it ended first, and that stands
+    if (audit_stage_of(state, id) == AuditStage::kClosed)
+      return 0;  // it ended first, and that stands
     fail("no attempt has the id `{}`; `sbx-exec status` lists the open ones", escaped(id));
   }
   Journal& journal = journals.front();
   const JournalContent content = journal.read();
   if (!content.known_version)
     fail("the attempt belongs to another version of sbx-exec; use that one");
+  if (!content.damage.empty() && content.launcher.pid == 0)
+    fail(ErrorCode::kStateUnusable, "{}", escaped(why_unusable(journal, content)));
   if (content.cancelled_by != 0) return 0;
 
   // A launcher that we cannot signal finds the intent in its journal. A suspended one must wake.
@@ -114,8 +120,10 @@ int cancel_command(const std::vector<std::string>& arguments) {
 
 int reconcile_command(const std::vector<std::string>& arguments) {
   bool json = false;
-  parse_options(arguments, {{"--json", &json}}, "reconcile [--json]");
-  return print_recoveries(reconcile(StateDirectory()), json) ? 0 : kExitQuarantined;
+  std::vector<std::string> discarded;
+  parse_options(arguments, {{"--json", &json}, {"--discard", &discarded}},
+                "reconcile [--discard ID]... [--json]");
+  return print_recoveries(reconcile(StateDirectory(), discarded), json) ? 0 : kExitQuarantined;
 }
 
 int gc_command(const std::vector<std::string>& arguments) {
@@ -123,7 +131,8 @@ int gc_command(const std::vector<std::string>& arguments) {
   parse_options(arguments, {{"--json", &json}}, "gc [--json]");
   const StateDirectory state;
   std::vector<std::string> removed;
-  for (const Recovery& recovery : sweep_abandoned(state)) {
+  for (const Recovery& recovery : sweep_abandoned(state, Sweep::kAll)) {
+    for (const std::string& notice : recovery.notices) tell(notice);
     if (recovery.result == Recovery::Result::kClosed)
       removed.push_back("attempt " + recovery.attempt_id);
   }

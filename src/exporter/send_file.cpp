@@ -98,6 +98,7 @@ MaybeFlaw try_to_send(Tree& out, const Candidate& candidate, const ExportRules& 
   if (refused_type) return opaque_flaw();
 
   records.begin_file(candidate.path, type.media_type, candidate.status.st_size);
+  if ((candidate.status.st_mode & S_IXUSR) != 0) records.mark_executable();
   if (MaybeFlaw flaw = validate(type.format, chunks, rules.csv)) return flaw;
   if (!chunks.all_sent() || !is_unchanged(candidate.status, out.status_of_opened())) {
     return changed_flaw();

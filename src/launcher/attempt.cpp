@@ -120,20 +120,62 @@ class Attempt {
     lifecycle_.on({Event::Kind::kDeliveryBegun});
     std::vector<std::string> digests;
     for (const Artifact& artifact : result_.verdict.artifacts) digests.push_back(artifact.sha256);
-    deliver(plan_, result_.verdict.artifacts, backend_->spool(), result_.attempt_id,
-            [&](const std::vector<std::string>& directories) {
-              context_.journal_temporaries(directories);
-              hooks::reach("audit.delivering");
-              append_audit(*context_.state, result_.attempt_id, "delivering", {{"sha256", digests}},
-                           Durability::kBuffered);
-            });
+    const auto announce = [&](const std::vector<std::string>& directories) {
+      context_.journal_temporaries(directories);
+      hooks::reach("audit.delivering");
+      append_audit(*context_.state, result_.attempt_id, "delivering", {{"sha256", digests}},
+                   Durability::kBuffered);
+    };
+    try {
+      deliver(plan_, result_.verdict.artifacts, backend_->spool(), result_.attempt_id, announce,
+              delivery_escort());
+    } catch (const Failure&) {
+      if (context_.cancelled_by() != 0) return;
+      throw;
+    }
     lifecycle_.on({Event::Kind::kDelivered});
+  }
+
+  DeliveryEscort delivery_escort() {
+    const auto on_list = [this](const std::string& path) {
+      journal_->note_delivery_list(path);
+      journal_->sync();
+    };
+    const auto on_renames = [this] {
+      journal_->note_delivered(std::nullopt);
+      delivery_in_doubt_ = true;
+    };
+    const auto on_verdict = [this](const std::string& attempt_id, bool delivered) {
+      if (attempt_id != result_.attempt_id)
+        return note_verdict(*context_.state, attempt_id, delivered);
+      delivery_in_doubt_ = false;
+      note_verdict(*journal_, delivered);
+    };
+    return {
+        .on_list = on_list,
+        .on_renames = on_renames,
+        .listener = {on_verdict, [this](const std::string& line) { context_.console.say(line); }},
+        .pause = std::bind_front(&Attempt::wait_for_turn, this)};
+  }
+
+  void wait_for_turn(Nanoseconds duration) {
+    if (!turn_deadline_) turn_deadline_ = context_.deadline_for("export", plan_.budgets.exporting);
+    if (now() > turn_deadline_->at) {
+      throw turn_deadline_->missed(
+          formatted("another run, perhaps a suspended one, is still delivering to {}",
+                    escaped(plan_.destination)));
+    }
+    lifecycle_.on({Event::Kind::kDeliveryHeldUp});
+    const auto cancelled = [this] { return context_.cancelled_by() != 0; };
+    if (context_.serve_until(context_.polls(), cancelled, now() + duration)) fail("cancelled");
+    lifecycle_.on({Event::Kind::kDeliveryBegun});
   }
 
   // Returns whether the audit log now has the attempt as closed.
   bool close() {
     result_.outcome = lifecycle_.outcome();
-    if (!journal_) return false;
+    // The journal of a delivery that is half done stays, for the next run to settle and record.
+    if (!journal_ || delivery_in_doubt_) return false;
     const bool quarantined = result_.outcome.cleanup != CleanupOutcome::kVerified;
     try {
       hooks::reach("audit.close");
@@ -176,6 +218,8 @@ class Attempt {
   Lifecycle& lifecycle_ = context_.lifecycle;
   std::optional<Journal>& journal_ = context_.journal;
   std::unique_ptr<Backend> backend_;
+  std::optional<Deadline> turn_deadline_;
+  bool delivery_in_doubt_ = false;
 };
 
 }  // namespace

@@ -56,6 +56,9 @@ void Lifecycle::on(const Event& event) {
     case kDeliveryBegun:
       delivering_ = delivering_ || step == Step::kDeliver;
       break;
+    case kDeliveryHeldUp:
+      delivering_ = delivering_ && step != Step::kDeliver;
+      break;
     case kDelivered:
       if (step == Step::kDeliver && delivering_) delivered_ = Answer::kYes;
       break;

@@ -21,6 +21,7 @@ struct Event {
     kExported,  // `artifacts`; `value` is the number of rejections
     kCleanedUp,
     kDeliveryBegun,
+    kDeliveryHeldUp,  // before its first rename, so a cancellation counts again
     kDelivered,
   };
   Kind kind;

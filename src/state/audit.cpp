@@ -1,5 +1,8 @@
 #include "state/audit.hpp"
 
+#include <algorithm>
+#include <cstring>
+
 #include "base/files.hpp"
 #include "base/sha256.hpp"
 #include "state/journal.hpp"
@@ -152,6 +155,35 @@ class AuditWriter {
   ChainLink end_;
 };
 
+// `rest` is a record from its event's name on.
+AuditStage stage_of_record(std::string_view rest) {
+  if (rest.starts_with("started\"")) return AuditStage::kStarted;
+  if (rest.starts_with("delivering\"")) return AuditStage::kDelivering;
+  // One that lacks only its newline will be mended, and one that lacks more will be removed.
+  const bool whole = rest.find('\n') != std::string_view::npos || rest.ends_with("\"}");
+  return rest.starts_with("closed\"") && whole ? AuditStage::kClosed : AuditStage::kUnseen;
+}
+
+// From the end, where an attempt that has just been abandoned is.
+AuditStage stage_in_file(const Fd& file, std::string_view mark) {
+  constexpr off_t kWindow = 64 << 10;
+  constexpr off_t kOverlap = 4096;  // more than a `closed` record
+  AuditStage stage = AuditStage::kUnseen;
+  std::string buffer(kWindow + kOverlap, '\0');
+  for (off_t end = file ? status_of(file.get()).st_size : 0;
+       end > 0 && stage == AuditStage::kUnseen; end -= kWindow) {
+    const off_t from = std::max<off_t>(0, end - kWindow);
+    std::string_view text(
+        buffer.data(),
+        check(pread(file.get(), buffer.data(), buffer.size(), from), "read the audit log"));
+    while (const void* found = memmem(text.data(), text.size(), mark.data(), mark.size())) {
+      text.remove_prefix(static_cast<const char*>(found) - text.data() + mark.size());
+      stage = std::max(stage, stage_of_record(text));
+    }
+  }
+  return stage;
+}
+
 template <typename Value>
 AuditValue value_or_null(const std::optional<Value>& value) {
   return value ? AuditValue(std::int64_t{*value}) : AuditValue(nullptr);
@@ -185,16 +217,13 @@ void append_audit(const StateDirectory& state, const std::string& attempt_id,
   }
 }
 
-bool audit_has_closed(const StateDirectory& state, const std::string& attempt_id) {
-  const std::string mark = formatted(R"("attempt_id":"{}","event":"closed")", attempt_id);
-  const auto holds_mark = [&](const std::string& file) {
-    const std::string text = try_read_file(state.get(), file, SIZE_MAX).value_or("");
-    const std::size_t at = text.rfind(mark);
-    return at != std::string::npos && text.find('\n', at) != std::string::npos;
-  };
-  if (holds_mark(kCurrentAudit)) return true;
+AuditStage audit_stage_of(const StateDirectory& state, const std::string& attempt_id) {
+  const std::string mark = formatted(R"("attempt_id":"{}","event":")", attempt_id);
+  const AuditStage stage = stage_in_file(try_open(state.get(), kCurrentAudit, O_RDONLY), mark);
+  if (stage != AuditStage::kUnseen) return stage;
   const std::vector<std::string> rotated = rotated_files(state);
-  return !rotated.empty() && holds_mark(rotated.back());
+  return rotated.empty() ? stage
+                         : stage_in_file(try_open(state.get(), rotated.back(), O_RDONLY), mark);
 }
 
 void read_audit(const StateDirectory& state, const AuditVisitor& visit) {

@@ -26,8 +26,9 @@ enum class Durability { kBuffered, kSynced };
 void append_audit(const StateDirectory& state, const std::string& attempt_id,
                   std::string_view event, const AuditFields& fields, Durability durability);
 
-// Whether the attempt's `closed` record is among the recent ones.
-bool audit_has_closed(const StateDirectory& state, const std::string& attempt_id);
+// How far the recent records follow an attempt.
+enum class AuditStage { kUnseen, kStarted, kDelivering, kClosed };
+AuditStage audit_stage_of(const StateDirectory& state, const std::string& attempt_id);
 
 // Each whole line, oldest first, with its file and line number.
 using AuditVisitor = std::function<void(std::string_view, const std::string&, std::uint64_t)>;

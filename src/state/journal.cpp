@@ -1,6 +1,8 @@
 #include "state/journal.hpp"
 
+#include <algorithm>
 #include <chrono>
+#include <cstdio>
 #include <nlohmann/json.hpp>
 
 #include "base/failure.hpp"
@@ -11,8 +13,6 @@
 
 namespace sbx {
 namespace {
-
-constexpr int kJournalVersion = 1;
 
 std::optional<JournalName> parse_journal_name(std::string_view file) {
   using enum JournalName::Stage;
@@ -30,42 +30,23 @@ struct flock whole_file() {
   return {.l_type = F_WRLCK, .l_whence = SEEK_SET};
 }
 
-// Paths are bytes, and JSON holds only UTF-8.
-Json hex_paths(const std::vector<std::string>& paths) {
-  Json list = Json::array();
-  for (const std::string& path : paths) list.push_back(to_hex(path));
-  return list;
-}
-
-void read_paths(const Json& line, const char* key, std::vector<std::string>& paths) {
-  for (const Json& hex : line.value(key, Json::array())) {
-    if (const auto path = from_hex(hex.get<std::string>())) paths.push_back(*path);
+// Paths are bytes, and JSON holds only UTF-8. Many take several lines, since a line is read whole.
+std::string path_lines(const char* key, const std::vector<std::string>& paths) {
+  constexpr std::size_t kPathsPerLine = 16;
+  std::vector<std::string> lines;
+  for (std::size_t first = 0; first < paths.size(); first += kPathsPerLine) {
+    Json list = Json::array();
+    for (std::size_t at = first; at < std::min(first + kPathsPerLine, paths.size()); ++at)
+      list.push_back(to_hex(paths[at]));
+    lines.push_back(one_line({{key, list}}));
   }
-}
-
-ProcessIdentity read_process(const Json& line) {
-  return {line.at("pid").get<std::uint64_t>(), line.at("start_time").get<std::uint64_t>()};
-}
-
-void read_journal_line(const Json& line, JournalContent& content) {
-  if (line.contains("journal")) {
-    content.known_version = line["journal"] == kJournalVersion;
-    content.scope = {line.at("boot_id"), line.at("pid_namespace")};
-    content.launcher = read_process(line);
-    content.opened = line.at("opened");
-    content.profile = line.at("profile");
-  }
-  if (line.contains("process")) content.processes.push_back(read_process(line));
-  read_paths(line, "cgroups", content.cgroups);
-  read_paths(line, "temporaries", content.temporary_directories);
-  content.deadline = line.value("deadline", content.deadline);
-  if (content.cancelled_by == 0) content.cancelled_by = line.value("cancel", 0);
-  content.quarantine_reason = line.value("quarantine", content.quarantine_reason);
+  return join(lines, "\n");
 }
 
 }  // namespace
 
 std::string JournalName::file() const {
+  if (!listed_as.empty()) return listed_as;
   if (stage == Stage::kRunning)
     return formatted("{}.running.{}.{}", attempt_id, cpus.first, cpus.count);
   return attempt_id + (stage == Stage::kWaiting ? ".waiting" : ".quarantined");
@@ -74,7 +55,10 @@ std::string JournalName::file() const {
 std::vector<JournalName> list_journals(const StateDirectory& state) {
   std::vector<JournalName> names;
   for (const DirectoryEntry& entry : list_directory(state.attempts())) {
-    if (auto name = parse_journal_name(entry.name)) names.push_back(std::move(*name));
+    std::optional<JournalName> name = parse_journal_name(entry.name);
+    if (!name) continue;
+    name->listed_as = entry.name;
+    names.push_back(std::move(*name));
   }
   return names;
 }
@@ -95,7 +79,8 @@ Journal Journal::create(const StateDirectory& state, const JournalName& name,
                              {"boot_id", scope.boot_id},
                              {"pid_namespace", scope.pid_namespace},
                              {"pid", self.pid},
-                             {"start_time", self.start_time}}));
+                             {"start_time", self.start_time},
+                             {"delivered", false}}));
   } catch (const Failure&) {
     journal.remove();
     throw;
@@ -104,40 +89,43 @@ Journal Journal::create(const StateDirectory& state, const JournalName& name,
 }
 
 std::optional<Journal> Journal::open(const StateDirectory& state, const JournalName& name) {
-  Fd file = try_open(state.attempts(), name.file(), O_RDWR | O_APPEND | O_NOFOLLOW);
-  if (!file && errno == ENOENT) return std::nullopt;
-  if (!file) fail_to_record(state, "journal", errno);
-  return Journal(state, name, std::move(file));
+  const std::string file = name.file();
+  const auto status = try_status(state.attempts(), file, AT_SYMLINK_NOFOLLOW);
+  if (!status && errno == ENOENT) return std::nullopt;
+  Journal journal(state, name, {});
+  if (!status || !S_ISREG(status->st_mode)) {
+    journal.why_unopened_ = status ? "it is not a regular file" : error_text(errno);
+    return journal;
+  }
+  // Only its lock can show that its launcher lives, so it is worth opening.
+  if ((status->st_mode & 0600U) != 0600U && status->st_uid == geteuid() && status->st_nlink == 1)
+    fchmodat(state.attempts(), file.c_str(), 0600, AT_SYMLINK_NOFOLLOW);
+  journal.file_ = try_open(state.attempts(), file, O_RDWR | O_APPEND | O_NOFOLLOW | O_NONBLOCK);
+  if (journal.file_) return journal;
+  if (errno == ENOENT) return std::nullopt;
+  // Any other error is ours or the file system's, and says nothing of this journal.
+  if (errno != EACCES && errno != EPERM && errno != EIO) fail_to_record(state, "journal", errno);
+  journal.why_unopened_ = error_text(errno);
+  return journal;
 }
 
 JournalContent Journal::read() const {
-  const auto text = try_reread(file_.get(), SIZE_MAX);
-  if (!text) fail_step("read the journal " + name_.file(), errno);
-  JournalContent content;
-  for (const std::string_view piece : split(*text, '\n')) {
-    // A torn line is skipped: what it would have named was never made.
-    const Json line = Json::parse(piece, nullptr, false);
-    try {
-      if (line.is_object()) read_journal_line(line, content);
-    } catch (const Json::exception&) {
-      content.known_version = false;
-    }
-  }
-  return content;
+  return file_ ? read_journal_content(file_.get()) : JournalContent{.damage = why_unopened_};
 }
 
 bool Journal::owned_by_another() const {
+  if (!file_) return false;
   struct flock lock = whole_file();
   check(fcntl(file_.get(), F_OFD_GETLK, &lock), "test the journal's lock");
   return lock.l_type != F_UNLCK;
 }
 
-bool Journal::was_removed() const { return status_of(file_.get()).st_nlink == 0; }
+bool Journal::was_removed() const { return file_ && status_of(file_.get()).st_nlink == 0; }
 
 bool Journal::try_own() {
   struct flock lock = whole_file();
-  return fcntl(file_.get(), F_OFD_SETLK, &lock) == 0 &&
-         try_status(state_->attempts(), name_.file());
+  if (file_ && fcntl(file_.get(), F_OFD_SETLK, &lock) < 0) return false;
+  return try_status(state_->attempts(), name_.file(), AT_SYMLINK_NOFOLLOW) || errno != ENOENT;
 }
 
 bool Journal::changed_by_another() const {
@@ -145,6 +133,7 @@ bool Journal::changed_by_another() const {
 }
 
 void Journal::append(const std::string& line) {
+  if (!file_) fail(ErrorCode::kStateUnusable, "cannot write the journal: {}", why_unopened_);
   // The newline comes first too, so that a torn line cannot spoil the next.
   const std::string framed =
       (written_ == 0 && status_of(file_.get()).st_size > 0 ? "\n" : "") + line + "\n";
@@ -162,13 +151,21 @@ void Journal::note_process(std::string_view role, const ProcessIdentity& process
 }
 
 void Journal::note_cgroups(const std::vector<std::string>& directories) {
-  append(one_line({{"cgroups", hex_paths(directories)}}));
+  append(path_lines("cgroups", directories));
   noted_.cgroups.insert(noted_.cgroups.end(), directories.begin(), directories.end());
 }
 
 void Journal::note_temporaries(const std::vector<std::string>& directories) {
   hooks::reach("journal.temporaries");
-  append(one_line({{"temporaries", hex_paths(directories)}}));
+  append(path_lines("temporaries", directories));
+}
+
+void Journal::note_delivery_list(const std::string& path) {
+  append(one_line({{"delivery_list", to_hex(path)}}));
+}
+
+void Journal::note_delivered(std::optional<bool> delivered) {
+  append(one_line({{"delivered", delivered ? Json(*delivered) : Json()}}));
 }
 
 void Journal::note_cancel(int signal) { append(one_line({{"cancel", signal}})); }
@@ -195,6 +192,17 @@ void Journal::remove() {
   if (unlinkat(state_->attempts(), name_.file().c_str(), 0) < 0 && errno != ENOENT) {
     fail_to_record(*state_, "journal", errno);
   }
+}
+
+void Journal::discard() {
+  const int attempts = state_->attempts();
+  const std::string file = name_.file();
+  if (unlinkat(attempts, file.c_str(), 0) == 0 || errno == ENOENT ||
+      unlinkat(attempts, file.c_str(), AT_REMOVEDIR) == 0 ||
+      renameat(attempts, file.c_str(), attempts, (name_.attempt_id + ".discarded").c_str()) == 0) {
+    return;
+  }
+  fail_to_record(*state_, "journal", errno);
 }
 
 std::string utc_timestamp() {

@@ -12,6 +12,7 @@
 #include "base/clock.hpp"
 #include "base/fd.hpp"
 #include "base/process/identity.hpp"
+#include "state/journal_content.hpp"
 #include "state/state_directory.hpp"
 
 namespace sbx {
@@ -28,6 +29,7 @@ struct JournalName {
   std::string attempt_id;
   Stage stage = Stage::kWaiting;
   CpuRange cpus;
+  std::string listed_as;  // if it was read from the directory, which may spell it otherwise
 
   [[nodiscard]] bool holds_slot() const { return stage != Stage::kWaiting; }
   [[nodiscard]] std::string file() const;
@@ -35,26 +37,13 @@ struct JournalName {
 
 std::vector<JournalName> list_journals(const StateDirectory& state);
 
-struct JournalContent {
-  bool known_version = true;
-  PidScope scope;
-  ProcessIdentity launcher;
-  std::string opened;
-  std::string profile;
-  Nanoseconds deadline = 0;
-  std::vector<ProcessIdentity> processes;
-  std::vector<std::string> cgroups;  // parents first
-  std::vector<std::string> temporary_directories;
-  int cancelled_by = 0;
-  std::string quarantine_reason;
-};
-
 class Journal {
  public:
   // Hold the lock on attempts/, so that nobody sees the file before it is owned.
   static Journal create(const StateDirectory& state, const JournalName& name,
                         const std::string& profile);
-  // Without owning it. Empty if it has been closed or renamed since it was listed.
+  // Without owning it. Empty if it has been closed or renamed since it was listed. What is no
+  // file, or cannot be opened, reads as damaged and has no owner.
   static std::optional<Journal> open(const StateDirectory& state, const JournalName& name);
 
   [[nodiscard]] const JournalName& name() const { return name_; }
@@ -72,6 +61,9 @@ class Journal {
   void note_process(std::string_view role, const ProcessIdentity& process);
   void note_cgroups(const std::vector<std::string>& directories);
   void note_temporaries(const std::vector<std::string>& directories);
+  void note_delivery_list(const std::string& path);
+  // Empty from before the first rename until the last is synced or undone.
+  void note_delivered(std::optional<bool> delivered);
   void note_cancel(int signal);
   void note_quarantine(const std::string& reason);
   // Processes and cgroups end with the kernel, so only what would outlive a reboot needs this.
@@ -79,6 +71,8 @@ class Journal {
 
   void rename_to(const JournalName& name);
   void remove();
+  // The same for one that may be anything. A directory that holds something is only renamed.
+  void discard();
 
  private:
   Journal(const StateDirectory& state, JournalName name, Fd file)
@@ -88,6 +82,7 @@ class Journal {
   const StateDirectory* state_;
   JournalName name_;
   Fd file_;
+  std::string why_unopened_;
   std::uint64_t written_ = 0;
   JournalContent noted_;
 };

@@ -1,15 +1,20 @@
 #include "state/recovery.hpp"
 
+#include <algorithm>
 #include <csignal>
+#include <functional>
 
 #include "base/failure.hpp"
 #include "base/files.hpp"
 #include "base/text.hpp"
-#include "state/slots.hpp"
+#include "state/delivery/cut_off.hpp"
+#include "state/slot_queue.hpp"
 #include "state/temporaries.hpp"
 
 namespace sbx {
 namespace {
+
+constexpr Nanoseconds kSweepPatience = 200 * kMillisecond;
 
 bool of_this_boot(const JournalContent& content) {
   return content.scope.boot_id == current_pid_scope().boot_id;
@@ -32,48 +37,165 @@ bool end_processes(const JournalContent& content, Nanoseconds patience) {
   return ended;
 }
 
-Recovery recover(const StateDirectory& state, Journal& journal, Nanoseconds patience) {
-  using enum Recovery::Result;
-  const std::string id = journal.name().attempt_id;
-  const bool quarantined = journal.name().stage == JournalName::Stage::kQuarantined;
-  JournalContent content = journal.read();
-  if (!of_this_boot(content)) content.cgroups.clear();
-
-  Outcome outcome;
-  std::string obstacle = "its journal is of a version that this sbx-exec cannot read";
-  if (content.known_version) {
-    outcome.stop_proved = end_processes(content, patience);
-    if (!outcome.stop_proved) {
-      return {id, quarantined ? kQuarantined : kStillStopping, "its processes are not proved gone"};
-    }
-    obstacle = remove_resources(id, content);
-  }
-  if (!obstacle.empty()) {
-    if (!quarantined) quarantine_attempt(state, journal, obstacle, audit_fields_of(outcome));
-    return {id, kQuarantined, obstacle};
-  }
-
-  if (!audit_has_closed(state, id)) {  // else the launcher died after its last record
-    outcome.cleanup = CleanupOutcome::kVerified;
-    AuditFields fields = audit_fields_of(outcome);
-    fields.emplace_back("recovered", true);
-    fields.emplace_back("cancel_requested", content.cancelled_by != 0);
-    append_audit(state, id, "closed", fields, Durability::kSynced);
-  }
-  release_attempt(state, journal);
-  return {id, kClosed};
+// A power cut may have taken the journal's last lines, but not those that name temporaries.
+Delivered delivered_by(const JournalContent& content, AuditStage stage) {
+  if (content.delivered == true) return true;
+  if (!content.usable()) return std::nullopt;
+  if (content.temporary_directories.empty() && stage != AuditStage::kDelivering) return false;
+  if (!of_this_boot(content)) return std::nullopt;
+  if (content.tells_of_delivery) return content.delivered;
+  return stage == AuditStage::kStarted ? Delivered(false) : std::nullopt;
 }
 
-std::vector<Recovery> recover_unowned(const StateDirectory& state, bool quarantined_too,
-                                      Nanoseconds patience) {
+class Recoverer {
+ public:
+  Recoverer(const StateDirectory& state, Journal& journal, Nanoseconds patience)
+      : state_(state),
+        journal_(journal),
+        patience_(patience),
+        content_(journal.read()),
+        stage_(audit_stage_of(state, id_)),
+        delivered_(delivered_by(content_, stage_)) {
+    if (!of_this_boot(content_)) content_.cgroups.clear();
+  }
+
+  Recovery run(bool discard) && {
+    if (journal_.name().stage == JournalName::Stage::kWaiting) remove_tickets(state_, id_);
+    clear_up();
+    if (recovery_.result == kClosed || discard) {
+      close();
+    } else if (journal_.name().stage == JournalName::Stage::kQuarantined) {
+      recovery_.result = kQuarantined;
+    } else if (recovery_.result == kQuarantined) {
+      quarantine();
+    }
+    return std::move(recovery_);
+  }
+
+ private:
+  using enum Recovery::Result;
+
+  void stop_at(Recovery::Result result, std::string reason) {
+    recovery_.result = result;
+    recovery_.reason = std::move(reason);
+  }
+
+  // Of a damaged journal, the lines before the damage are acted on, but they prove nothing.
+  void clear_up() {
+    if (!content_.known_version) return stop_at(kQuarantined, why_unusable(journal_, content_));
+    if (!end_processes(content_, patience_) && content_.usable())
+      return stop_at(kStillStopping, "its processes are not proved gone");
+    outcome_.stop_proved = content_.usable();
+    // A lost line may have told that they are the user's earlier files.
+    if (!content_.usable()) content_.temporary_directories.clear();
+    if (may_be_half_delivered() && !settle_delivery()) return;
+    if (std::string left = remove_resources(id_, content_); !left.empty())
+      stop_at(kQuarantined, std::move(left));
+    if (!content_.usable()) stop_at(kQuarantined, why_unusable(journal_, content_));
+  }
+
+  // The first release stored no list, so its deliveries cannot be settled, only kept from loss.
+  [[nodiscard]] bool may_be_half_delivered() const {
+    if (content_.tells_of_delivery) return !content_.delivery_list.empty();
+    return !delivered_ &&
+           temporaries_straddle(content_.temporary_directories, id_, content_.last_written);
+  }
+
+  bool settle_delivery() try {
+    const auto on_verdict = [this](const std::string& /*attempt_id*/, bool delivered) {
+      if (delivered_ == true) return;
+      delivered_ = delivered;
+      note_verdict(journal_, delivered);
+    };
+    const auto say = [this](const std::string& line) { recovery_.notices.push_back(line); };
+    settle_cut_off(content_.delivery_list, id_, pause_for_at_most(patience_), {on_verdict, say});
+    // Another run may have settled it meanwhile.
+    if (!delivered_) delivered_ = delivered_by(journal_.read(), stage_);
+    if (delivered_) return true;
+
+    // Temporaries that have outlived their list: nothing says which are earlier files.
+    std::vector<std::string> kept;
+    for (const std::string& directory : content_.temporary_directories) {
+      if (!keep_temporaries(directory, id_, kept))
+        fail("a temporary file is still in {}", escaped(directory));
+    }
+    for (const std::string& path : kept)
+      say(formatted("a file of a delivery that was cut off is kept as {}", escaped(path)));
+    return true;
+  } catch (const Failure& failure) {
+    if (failure.code() == ErrorCode::kBusy) {
+      stop_at(kStillStopping, failure.what());
+      return false;
+    }
+    // The reason goes into the audit log, which holds no name that a job chose.
+    recovery_.notices.emplace_back(failure.what());
+    stop_at(kQuarantined,
+            "its delivery is half done; `sbx-exec reconcile` says what is in the way");
+    return false;
+  }
+
+  [[nodiscard]] AuditFields fields() const {
+    AuditFields all = audit_fields_of(outcome_);
+    std::ranges::find(all, "delivered", &AuditFields::value_type::first)->second =
+        delivered_ ? AuditValue(*delivered_) : AuditValue(nullptr);
+    return all;
+  }
+
+  void quarantine() {
+    if (content_.damage.empty())
+      return quarantine_attempt(state_, journal_, recovery_.reason, fields());
+    // It may take no line, or even no new name, and that must not stop the run that found it.
+    try {
+      const DirectoryLock lock(state_.attempts());
+      journal_.rename_to({id_, JournalName::Stage::kQuarantined});
+    } catch (const Failure&) {
+      recovery_.result = kStillStopping;
+      return;
+    }
+    AuditFields all = fields();
+    all.emplace_back("reason", recovery_.reason);
+    append_audit(state_, id_, "quarantined", all, Durability::kSynced);
+  }
+
+  void close() {
+    const bool proved = recovery_.result == kClosed;
+    if (stage_ != AuditStage::kClosed) {  // else the launcher died after its last record
+      outcome_.cleanup = proved ? CleanupOutcome::kVerified : CleanupOutcome::kFailed;
+      AuditFields all = fields();
+      all.emplace_back("recovered", true);
+      all.emplace_back("cancel_requested", content_.cancelled_by != 0);
+      if (!proved) all.emplace_back("discarded", true);
+      append_audit(state_, id_, "closed", all, Durability::kSynced);
+    }
+    if (!proved) journal_.discard();
+    release_attempt(state_, journal_);
+    stop_at(kClosed, "");
+  }
+
+  const StateDirectory& state_;
+  Journal& journal_;
+  Nanoseconds patience_;
+  std::string id_ = journal_.name().attempt_id;
+  JournalContent content_;
+  AuditStage stage_;
+  Delivered delivered_;
+  Outcome outcome_;
+  Recovery recovery_{id_, kClosed};
+};
+
+std::vector<Recovery> recover_unowned(const StateDirectory& state,
+                                      const std::function<bool(JournalName::Stage)>& chosen,
+                                      Nanoseconds patience,
+                                      const std::vector<std::string>& discarded = {}) {
   std::vector<Recovery> recoveries;
   for (const JournalName& name : list_journals(state)) {
-    if (name.stage == JournalName::Stage::kQuarantined && !quarantined_too) continue;
+    if (!chosen(name.stage)) continue;
     std::optional<Journal> journal = Journal::open(state, name);
     if (!journal || journal->owned_by_another()) continue;
     // Under this lock no journal is between being created and being owned.
     if (const DirectoryLock lock(state.attempts()); !journal->try_own()) continue;
-    recoveries.push_back(recover(state, *journal, patience));
+    const bool discard = std::ranges::count(discarded, name.attempt_id) > 0;
+    recoveries.push_back(Recoverer(state, *journal, patience).run(discard));
   }
   return recoveries;
 }
@@ -99,7 +221,7 @@ std::string remove_resources_once(const std::string& attempt_id, const JournalCo
 
 void release_attempt(const StateDirectory& state, Journal& journal) {
   journal.remove();
-  ring_slot_bell(state);
+  announce_free_slot(state);
 }
 
 void quarantine_attempt(const StateDirectory& state, Journal& journal, const std::string& reason,
@@ -125,12 +247,66 @@ std::string remove_resources(const std::string& attempt_id, const JournalContent
   return left;
 }
 
-std::vector<Recovery> sweep_abandoned(const StateDirectory& state) {
-  return recover_unowned(state, false, 200 * kMillisecond);
+std::string why_unusable(const Journal& journal, const JournalContent& content) {
+  const std::string way_out =
+      formatted("`sbx-exec reconcile --discard {}` gives it up", journal.name().attempt_id);
+  if (content.known_version)
+    return formatted("its journal is damaged ({}); {}", content.damage, way_out);
+  return "its journal is of a version that this sbx-exec cannot read; use that version, or " +
+         way_out;
 }
 
-std::vector<Recovery> reconcile(const StateDirectory& state) {
-  return recover_unowned(state, true, 5 * kSecond);
+std::vector<Recovery> sweep_abandoned(const StateDirectory& state, Sweep which) {
+  const auto chosen = [which](JournalName::Stage stage) {
+    return stage == JournalName::Stage::kRunning ||
+           (stage == JournalName::Stage::kWaiting && which == Sweep::kAll);
+  };
+  return recover_unowned(state, chosen, kSweepPatience);
+}
+
+std::vector<Recovery> reconcile(const StateDirectory& state,
+                                const std::vector<std::string>& discarded) {
+  for (const std::string& id : discarded) {
+    const std::vector<JournalName> names = list_journals(state);
+    const auto name = std::ranges::find(names, id, &JournalName::attempt_id);
+    const auto journal = name == names.end() ? std::nullopt : Journal::open(state, *name);
+    if (!journal || journal->owned_by_another()) {
+      fail(ErrorCode::kUsage,
+           "no abandoned or quarantined attempt has the id `{}`; `sbx-exec status` lists them",
+           escaped(id));
+    }
+  }
+  return recover_unowned(
+      state, [](JournalName::Stage /*any*/) { return true; }, 5 * kSecond, discarded);
+}
+
+void note_verdict(Journal& journal, bool delivered) try {
+  journal.note_delivered(delivered);
+} catch (const Failure&) {  // NOLINT(bugprone-empty-catch): see the header
+}
+
+void note_verdict(const StateDirectory& state, const std::string& attempt_id, bool delivered) try {
+  for (const JournalName& name : list_journals(state)) {
+    if (name.attempt_id != attempt_id) continue;
+    if (auto journal = Journal::open(state, name)) note_verdict(*journal, delivered);
+  }
+} catch (const Failure&) {  // NOLINT(bugprone-empty-catch): see the header
+}
+
+std::vector<std::string> settle_destination(const std::string& destination) {
+  std::vector<std::string> notices;
+  if (!try_status(AT_FDCWD, delivery_list_path(destination), AT_SYMLINK_NOFOLLOW)) return notices;
+  try {
+    const StateDirectory state;
+    const auto real = try_real_path(destination);
+    const auto list = real ? load_delivery_list(delivery_list_path(*real)) : std::nullopt;
+    if (!list) return notices;
+    settle_cut_off(list->stored_at, list->attempt_id, pause_for_at_most(kSweepPatience),
+                   {[&](const std::string& id, bool it) { note_verdict(state, id, it); },
+                    [&](const std::string& line) { notices.push_back(line); }});
+  } catch (const Failure&) {  // NOLINT(bugprone-empty-catch): see the header
+  }
+  return notices;
 }
 
 }  // namespace sbx

@@ -2,29 +2,26 @@
 
 #include <algorithm>
 
-#include "base/files.hpp"
-
 namespace sbx {
-namespace {
-
-// A FIFO that nothing is written to: its readers all get a hang-up when a writer comes and goes.
-constexpr const char* kSlotBell = "slot-bell";
-
-}  // namespace
 
 bool try_take_slot(const StateDirectory& state, const SlotRequest& request,
-                   std::optional<Journal>& journal) {
+                   std::optional<Journal>& journal, Ticket& ticket) {
   const DirectoryLock lock(state.attempts());
   std::vector<JournalName> held = list_journals(state);
-  std::erase_if(held, [](const JournalName& name) { return !name.holds_slot(); });
+  const bool anyone_waits =
+      std::erase_if(held, [](const JournalName& name) { return !name.holds_slot(); }) > 0;
 
   JournalName name{.attempt_id = request.attempt_id};
-  if (held.size() < request.slots) {
+  if (held.size() < request.slots &&
+      (!anyone_waits || call_waiters(state, held.size(), ticket).taken < request.slots)) {
     name.stage = JournalName::Stage::kRunning;
     name.cpus = least_used_cpus(held, request);
+    ticket = {};
   }
   if (!journal) {
     journal = Journal::create(state, name, request.profile);
+    if (!name.holds_slot() && request.waits)
+      ticket = Ticket(state, request.attempt_id, request.slots);
   } else if (name.holds_slot()) {
     journal->rename_to(name);
   }
@@ -51,15 +48,6 @@ CpuRange least_used_cpus(const std::vector<JournalName>& held, const SlotRequest
     }
   }
   return best;
-}
-
-Fd open_slot_bell(const StateDirectory& state) {
-  mkfifoat(state.get(), kSlotBell, 0600);
-  return try_open(state.get(), kSlotBell, O_RDONLY | O_NONBLOCK | O_NOFOLLOW);
-}
-
-void ring_slot_bell(const StateDirectory& state) {
-  try_open(state.get(), kSlotBell, O_WRONLY | O_NONBLOCK | O_NOFOLLOW);
 }
 
 }  // namespace sbx

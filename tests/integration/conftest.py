@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-pytest.register_assert_rewrite("harness", "serving")
+pytest.register_assert_rewrite("harness", "records", "serving")
 
 import harness  # noqa: E402
 import host  # noqa: E402

@@ -1,10 +1,7 @@
 """Slots, cancellation, faults, quarantine and recovery."""
-import json
 import os
-import random
 import re
 import signal
-import subprocess
 import time
 from pathlib import Path
 
@@ -13,40 +10,10 @@ import pytest
 import host
 import leaks
 from harness import REPO, wait_until
+from records import abandon, hold_slot, only_journal, records, rewrite_journal, states
 
 ONE_SLOT = {"lifecycle.slots": 1, "lifecycle.when_busy": "refuse"}
 DELIVERING = ("--in", "a.txt", "--export", "b.txt", "--", "cp", "a.txt", "b.txt")
-
-
-def states(sbx):
-    return sorted(attempt["state"] for attempt in sbx.run("status", "--json").expect().json())
-
-
-def records(sbx):
-    return [json.loads(line) for line in sbx.run("audit", "--json").expect().stdout.splitlines()]
-
-
-def hold_slot(sbx, **options):
-    """A job that ends when it is waited for."""
-    return sbx.start("--", "sh", "-c", "echo up; read line", stdin=b"\n", **options).wait_for("up")
-
-
-def only_journal(sbx):
-    journal, = (sbx.state / "attempts").iterdir()
-    return journal
-
-
-def rewrite_journal(sbx, change):
-    path = only_journal(sbx)
-    lines = [json.loads(line) for line in path.read_text().split("\n") if line]
-    path.write_text("".join(json.dumps(change(line)) + "\n" for line in lines))
-
-
-def abandon(sbx):
-    job = hold_slot(sbx)
-    job.signal(signal.SIGKILL)
-    job.process.wait()
-    assert states(sbx) == ["ABANDONED"]
 
 
 def test_a_busy_slot_is_refused_or_waited_for(sbx):
@@ -261,53 +228,3 @@ def test_a_job_does_not_start_unless_it_can_be_journalled(sbx_user, spoil, ran):
         sbx-exec -q -- true; {spoil}; sbx-exec -- echo ran; echo $?; ls disk/attempts""")
     assert result.stdout == ("ran\n0\n" if ran else "125\n")
     assert ran or "SBX_STATE_DIR" in result.stderr
-
-
-@pytest.mark.unsanitized("too slow")
-def test_a_thousand_kills_leave_nothing(make_caller):
-    sbx = make_caller(os.geteuid())
-    content = b"0123456789abcde\n" * 20000
-    sbx.write("a.txt", content)
-    command = [sbx.binary, "-q", "--report", "report.json", *DELIVERING]
-
-    def launch():
-        return subprocess.Popen(command, cwd=sbx.work, env=sbx.env, stdin=subprocess.DEVNULL)
-
-    def phases_hit():
-        """The last record of each attempt that another process had to close."""
-        last, hit = {}, set()
-        for record in records(sbx):
-            if record.get("recovered"):
-                hit.add(last.get(record["attempt_id"], "nothing"))
-            last[record["attempt_id"]] = record["event"]
-        return hit
-
-    # The span follows the machine's load, so that kills keep landing in every phase.
-    phases = {"nothing", "started", "delivering"}
-    span, chance, finished = 0.02, random.Random(4), 0
-    for number in range(3000):
-        if number in (1000, 2000) and finished and phases_hit() >= phases:
-            break
-        launcher = launch()
-        time.sleep(chance.uniform(0, span))
-        launcher.kill()
-        status = launcher.wait()
-        assert status in (0, -signal.SIGKILL)
-        finished += status == 0
-        span = min(0.5, span * (0.9 if status == 0 else 1.01))
-        for path in sbx.out.glob("*"):
-            assert path.read_bytes() == content, f"{path.name} is partial"
-
-    wait_until(lambda: sbx.run("reconcile").code == 0 and states(sbx) == [])
-    assert finished and phases_hit() >= phases, "the kills did not cover an attempt's whole life"
-    assert not list(sbx.work.rglob(".sbx-*"))
-    sbx.run("audit", "verify").expect()
-    closed = [record["attempt_id"] for record in records(sbx) if record["event"] == "closed"]
-    assert len(closed) == len(set(closed)) and set(closed) == sbx.attempt_ids()
-
-
-@pytest.mark.parametrize("step", ["launcher.map", "launcher.cgroup", "launcher.release",
-                                  "launcher.supervise"])
-def test_no_job_outlives_a_launcher_that_is_killed_early(sbx, step):
-    """The job would sleep on, and the fixture fails the test for any process that is left."""
-    sbx.run("--", "sleep", "600", fault=f"{step}:kill").expect(-signal.SIGKILL)

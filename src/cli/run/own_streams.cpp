@@ -7,6 +7,7 @@
 #include "base/files.hpp"
 #include "base/paths.hpp"
 #include "base/text.hpp"
+#include "state/delivery/permissions.hpp"
 #include "state/temporaries.hpp"
 
 namespace sbx {
@@ -81,7 +82,11 @@ void write_report_file(const std::string& path, std::string_view text,
   if (!directory) fail_report(path, errno);
   announce(*directory);
   const std::string temporary = *directory + "/" + temporary_name(attempt_id, 0);
-  const Fd file = try_open(AT_FDCWD, temporary, O_WRONLY | O_CREAT | O_EXCL, 0666);
+  const Permissions permissions(try_open(AT_FDCWD, *directory, O_PATH).get(),
+                                std::string(base_name(path)), false);
+  const Fd file =
+      try_open(AT_FDCWD, temporary, O_WRONLY | O_CREAT | O_EXCL, permissions.at_creation());
+  if (file) permissions.apply(file.get());
   if (file && try_write_all(file.get(), text) && rename(temporary.c_str(), path.c_str()) == 0)
     return;
   const int error_number = errno;

@@ -18,6 +18,7 @@ struct Run {
   PinnedRuntime runtime;
   std::optional<Planned> planned;
   std::optional<vm::MachinePlan> machine_plan;
+  std::vector<std::string> notices;  // from before there was anywhere to say them
 };
 
 std::string report_text(const Run& run, const AttemptResult& result);

@@ -19,6 +19,7 @@
 #include "launcher/attempt.hpp"
 #include "launcher/namespace_backend.hpp"
 #include "launcher/vm/vm_backend.hpp"
+#include "state/recovery.hpp"
 
 namespace sbx {
 namespace {
@@ -75,6 +76,9 @@ ProfileDraft draft_for(const RunRequest& request, bool is_parsed) {
 
 void plan_job(const Profile& profile, const std::string& attempt_id, Run& run) {
   const RunRequest& request = run.request;
+  // Before planning, since the destination's files may be this run's inputs.
+  if (!request.dry_run && !profile.export_rules.allow.empty())
+    run.notices = settle_destination(request.destination);
   run.runtime.pin(profile.runtime, attempt_id,
                   request.dry_run ? StateAccess::kLookOnly : StateAccess::kCreate);
   run.planned = make_plan(profile, request, state_directory_path(), run.runtime.trees());
@@ -256,6 +260,7 @@ int run_command(const std::vector<std::string>& arguments) {
     });
   });
   if (request.dry_run && result.failures.empty()) return 0;
+  for (const std::string& notice : run.notices) console.say(notice);
   if (result.failures.empty()) {
     result = attempt_run(run, result.attempt_id, log_is_new, console, signals);
   } else {

@@ -1,7 +1,7 @@
 #include "launcher/export/delivery.hpp"
 
 #include <algorithm>
-#include <cstdio>
+#include <optional>
 #include <set>
 
 #include "base/failure.hpp"
@@ -10,59 +10,51 @@
 #include "base/hooks.hpp"
 #include "base/text.hpp"
 #include "launcher/export/destination.hpp"
+#include "state/delivery/cut_off.hpp"
+#include "state/delivery/permissions.hpp"
 #include "state/temporaries.hpp"
 
 namespace sbx {
 namespace {
 
-constexpr mode_t kDeliveredFileMode = 0666;  // less the caller's umask
 constexpr mode_t kDeliveredDirectoryMode = 0777;
 // Files that are written together share one commit of the file system's journal.
 constexpr std::size_t kFilesPerSync = 16;
 constexpr std::uint64_t kWritebackStride = std::uint64_t{2} << 20U;
 
 struct Placement {
-  enum class Place {
-    kNowhere,
-    kStaged,     // under its temporary name
-    kAdded,      // in place, where no file was
-    kExchanged,  // in place, and the earlier file has the temporary name
-    kReplaced,   // in place, on a file system that cannot exchange: the earlier file is gone
-  };
-
   const Artifact* artifact;
   std::string shown;
   std::string directory;  // absolute
   std::string name;
   std::string temporary;
-  Place place = Place::kNowhere;
+  std::optional<Permissions> permissions;  // once it is staged
 };
 
 Fd try_open_directory(const std::string& path) {
   return try_open_without_links(AT_FDCWD, path, O_PATH | O_DIRECTORY);
 }
 
-int rename_within(const Fd& directory, const std::string& from, const std::string& to,
-                  unsigned flags) {
-  return renameat2(directory.get(), from.c_str(), directory.get(), to.c_str(), flags);
-}
-
 // Unless it is committed, destroying it takes back all that it did.
 class Shipment {
  public:
-  Shipment(std::vector<Placement> placements, int spool)
-      : placements_(std::move(placements)), spool_(spool) {}
+  Shipment(DeliveryList list, std::vector<Placement> placements, int spool)
+      : list_(std::move(list)), placements_(std::move(placements)), spool_(spool) {}
   Shipment(const Shipment&) = delete;
   Shipment& operator=(const Shipment&) = delete;
   ~Shipment() {
-    for (Placement& placement : placements_) tidy(placement);
-    if (committed_) return;
+    if (phase_ == Phase::kCommitted) return;
+    for (const Placement& placement : placements_) {
+      if (phase_ == Phase::kStaging && placement.permissions)
+        unlinkat(try_open_directory(placement.directory).get(), placement.temporary.c_str(), 0);
+    }
     for (auto made = made_directories_.rbegin(); made != made_directories_.rend(); ++made) {
       const Fd parent = try_open_directory(std::string(parent_of(*made)));
       unlinkat(parent.get(), std::string(base_name(*made)).c_str(), AT_REMOVEDIR);
     }
   }
 
+  // The slow part, so it needs no turn.
   void stage() {
     for (Placement& placement : placements_) {
       unsynced_.emplace_back(write_temporary(placement), &placement);
@@ -72,16 +64,34 @@ class Shipment {
     sync();
   }
 
-  void commit() {
+  void commit(const DeliveryEscort& escort) {
     hooks::reach("deliver.rename");
-    for (Placement& placement : placements_) {
-      put_in_place(placement);
-      hooks::reach("deliver.renamed");
+    if (!list_.stored_at.empty()) escort.on_list(list_.stored_at);
+    const Turn turn = take_settled_turn(list_.directories(), escort.pause, escort.listener);
+    for (std::size_t number = 0; number < placements_.size(); ++number)
+      look_again(placements_[number], list_.files[number]);
+    if (!list_.stored_at.empty()) store_delivery_list(list_);
+
+    phase_ = Phase::kRenaming;  // from here on a temporary may be an earlier file
+    try {
+      rename_all(escort);
+    } catch (const Failure& failure) {
+      if (!undo_or_complete(failure, escort)) throw;
+      phase_ = Phase::kCommitted;
+      return;
     }
-    committed_ = true;
+    phase_ = Phase::kCommitted;
+    escort.listener.on_verdict(list_.attempt_id, true);
+    try {
+      drop_earlier_files(list_);
+    } catch (const Failure& failure) {  // it is delivered, and the next delivery here tidies up
+      escort.listener.say(failure.what());
+    }
   }
 
  private:
+  enum class Phase { kStaging, kRenaming, kCommitted };
+
   Fd open_or_make_directory(const std::string& path) {
     if (Fd directory = try_open_directory(path)) return directory;
     check(errno == ENOENT ? 0 : -1, "open {}", escaped(path));
@@ -108,18 +118,21 @@ class Shipment {
   // Where the file system allows it, the file gets a name only once it is whole.
   Fd write_temporary(Placement& placement) {
     const Fd directory = open_or_make_directory(placement.directory);
-    if (Fd file = try_open(directory.get(), ".", O_TMPFILE | O_WRONLY, kDeliveredFileMode)) {
+    const Permissions permissions(directory.get(), placement.name, placement.artifact->executable);
+    if (Fd file = try_open(directory.get(), ".", O_TMPFILE | O_WRONLY, permissions.at_creation())) {
+      permissions.apply(file.get());
       fill(file, placement);
       if (linkat(AT_FDCWD, formatted("/proc/self/fd/{}", file.get()).c_str(), directory.get(),
                  placement.temporary.c_str(), AT_SYMLINK_FOLLOW) == 0) {
-        placement.place = Placement::Place::kStaged;
+        placement.permissions = permissions;
         return file;
       }
     }
     Fd file = try_open(directory.get(), placement.temporary, O_WRONLY | O_CREAT | O_EXCL,
-                       kDeliveredFileMode);
+                       permissions.at_creation());
     check(file.get(), "write {}", placement.shown);
-    placement.place = Placement::Place::kStaged;
+    placement.permissions = permissions;
+    permissions.apply(file.get());
     fill(file, placement);
     return file;
   }
@@ -128,42 +141,65 @@ class Shipment {
     hooks::reach("deliver.sync");
     for (const auto& [file, placement] : unsynced_) {
       check(fdatasync(file.get()), "write {}", placement->shown);
+      list_.files.at(placement - placements_.data()).fresh = mark_of(status_of(file.get()));
     }
     unsynced_.clear();
   }
 
-  // An exchange keeps the earlier file, in case a later rename fails.
-  static void put_in_place(Placement& placement) {
+  // Until the turn came, the target could still change.
+  static void look_again(const Placement& placement, ListedFile& listed) {
     const Fd directory(
         check(try_open_directory(placement.directory).release(), "deliver {}", placement.shown));
-    if (rename_within(directory, placement.temporary, placement.name, RENAME_EXCHANGE) == 0) {
-      placement.place = Placement::Place::kExchanged;
-      return;
+    if (const auto target = try_status(directory.get(), placement.name, AT_SYMLINK_NOFOLLOW)) {
+      if (!S_ISREG(target->st_mode) && !S_ISLNK(target->st_mode))
+        fail("cannot deliver {}: something that is no file is in the way", placement.shown);
+      listed.earlier = mark_of(*target);
+      listed.earlier_changed = to_nanoseconds(target->st_ctim);
     }
-    const bool is_new = errno == ENOENT;
-    check(rename_within(directory, placement.temporary, placement.name, 0), "deliver {}",
-          placement.shown);
-    placement.place = is_new ? Placement::Place::kAdded : Placement::Place::kReplaced;
-  }
-
-  void tidy(const Placement& placement) const {
-    const bool exchanged = placement.place == Placement::Place::kExchanged;
-    if (committed_ && !exchanged) return;
-    const Fd directory = try_open_directory(placement.directory);
-    if (placement.place == Placement::Place::kAdded)
-      unlinkat(directory.get(), placement.name.c_str(), 0);
-    if (exchanged && !committed_) {
-      rename_within(directory, placement.temporary, placement.name, 0);
-    } else if (exchanged || placement.place == Placement::Place::kStaged) {
-      unlinkat(directory.get(), placement.temporary.c_str(), 0);
+    const Permissions permissions(directory.get(), placement.name, placement.artifact->executable);
+    if (permissions != placement.permissions) {
+      constexpr int kCarefully = O_NOFOLLOW | O_NONBLOCK;
+      Fd file = try_open(directory.get(), placement.temporary, O_RDONLY | kCarefully);
+      if (!file) file = try_open(directory.get(), placement.temporary, O_WRONLY | kCarefully);
+      check(file.get(), "deliver {}", placement.shown);
+      if (status_of(file.get()).st_ino != listed.fresh.inode)
+        fail("cannot deliver {}: its temporary file was replaced", placement.shown);
+      permissions.apply(file.get());
+      listed.fresh = mark_of(status_of(file.get()));
     }
   }
 
+  void rename_all(const DeliveryEscort& escort) const {
+    std::set<std::string> directories = list_.directories();
+    for (const std::string& made : made_directories_) directories.emplace(parent_of(made));
+    // After a power cut, a rename is no use without the list and the other temporaries.
+    if (!list_.stored_at.empty()) sync_directories(directories);
+    escort.on_renames();
+    for (std::size_t number = 0; number < placements_.size(); ++number) {
+      put_in_place(list_, number);
+      hooks::reach("deliver.renamed");
+    }
+    sync_directories(directories);
+    hooks::reach("deliver.synced");
+  }
+
+  // Returns whether it was completed, which is the only way left where files cannot be exchanged.
+  [[nodiscard]] bool undo_or_complete(const Failure& failure, const DeliveryEscort& escort) const {
+    try {
+      return settle(list_, Lean::kUndo, escort.listener).value_or(false);
+    } catch (const Failure& second) {
+      throw Failure(failure.code(),
+                    formatted("{}, and it is half done: {}", failure.cause(), second.cause()),
+                    {"mend that, and run `sbx-exec reconcile`"});
+    }
+  }
+
+  DeliveryList list_;
   std::vector<Placement> placements_;
   int spool_;
   std::vector<std::string> made_directories_;
   std::vector<std::pair<Fd, const Placement*>> unsynced_;
-  bool committed_ = false;
+  Phase phase_ = Phase::kStaging;
 };
 
 }  // namespace
@@ -189,11 +225,15 @@ std::vector<std::string> likely_directories(const Plan& plan) {
 
 void deliver(const Plan& plan, const std::vector<Artifact>& artifacts, int spool,
              const std::string& attempt_id,
-             const std::function<void(const std::vector<std::string>&)>& announce) {
+             const std::function<void(const std::vector<std::string>&)>& announce,
+             const DeliveryEscort& escort) {
   if (artifacts.empty()) return;
   const Destination destination = find_destination(plan);
+  std::string top = absolute_path(destination, "");
+  if (top.size() > 1 && top.ends_with('/')) top.pop_back();
+  DeliveryList list{.attempt_id = attempt_id, .destination = top};
+  if (artifacts.size() > 1) list.stored_at = delivery_list_path(top);  // one rename is atomic
   std::vector<Placement> placements;
-  std::set<std::string> directories;
   for (const Artifact& artifact : artifacts) {
     check_target(plan, destination, artifact.path);
     const std::string target = absolute_path(destination, artifact.path);
@@ -202,13 +242,14 @@ void deliver(const Plan& plan, const std::vector<Artifact>& artifacts, int spool
                           .directory = std::string(parent_of(target)),
                           .name = std::string(base_name(target)),
                           .temporary = temporary_name(attempt_id, placements.size())});
-    directories.insert(placements.back().directory);
+    list.files.push_back({.path = artifact.path, .sha256 = artifact.sha256});
   }
+  const std::set<std::string> directories = list.directories();
   announce({directories.begin(), directories.end()});
   try {
-    Shipment shipment(std::move(placements), spool);
+    Shipment shipment(std::move(list), std::move(placements), spool);
     shipment.stage();
-    shipment.commit();
+    shipment.commit(escort);
   } catch (const Failure& failure) {
     const int cause = failure.error_number();
     const std::string_view fix = cause == ENOSPC || cause == EDQUOT ? "make room there or " : "";

@@ -100,6 +100,8 @@ void ExportReceiver::take_record(RecordKind kind, std::string_view payload) {
     phase_ = Phase::kBetweenFiles;
   } else if (is(Phase::kBetweenFiles, RecordKind::kFile)) {
     begin_file(payload);
+  } else if (is(Phase::kInFile, RecordKind::kExecutable)) {
+    take_execute_bit(payload);
   } else if (is(Phase::kInFile, RecordKind::kBytes)) {
     take_bytes(payload);
   } else if (is(Phase::kInFile, RecordKind::kAccepted)) {
@@ -137,7 +139,14 @@ void ExportReceiver::begin_file(std::string_view payload) {
   insist(file_.length <= rules_.max_total - bytes_announced_, "it sent more than export.max_total");
   bytes_announced_ += file_.length;
   digest_ = Sha256();
+  execute_bit_sent_ = false;
   phase_ = Phase::kInFile;
+}
+
+void ExportReceiver::take_execute_bit(std::string_view payload) {
+  insist(payload.empty() && !execute_bit_sent_, "it sent more than an execute bit");
+  execute_bit_sent_ = true;
+  file_.executable = rules_.executable;
 }
 
 void ExportReceiver::take_bytes(std::string_view bytes) {

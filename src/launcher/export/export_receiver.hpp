@@ -28,6 +28,7 @@ class ExportReceiver {
 
   void take_record(RecordKind kind, std::string_view payload);
   void begin_file(std::string_view payload);
+  void take_execute_bit(std::string_view payload);
   void take_bytes(std::string_view bytes);
   void accept_file(std::string_view sha256);
   void take_rejection(std::string_view payload);
@@ -49,6 +50,7 @@ class ExportReceiver {
 
   Artifact file_;  // the one that is arriving
   Sha256 digest_;
+  bool execute_bit_sent_ = false;
 };
 
 // What finish() would give for an /out without candidates.

@@ -107,6 +107,7 @@ std::vector<Key> keys_of(Profile& profile) {
       {"export.partial", flag(rules.partial)},
       {"export.when", choice(rules.when, "success|exit")},
       {"export.opaque", flag(rules.opaque)},
+      {"export.executable", flag(rules.executable)},
       {"export.max_files", count(rules.max_files, 0, kMostItems)},
       {"export.max_file_size", size(rules.max_file_size, 0)},
       {"export.max_total", size(rules.max_total, 0)},

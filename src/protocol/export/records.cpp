@@ -42,6 +42,8 @@ void RecordWriter::begin_file(std::string_view path, std::string_view media_type
   in_file_ = true;
 }
 
+void RecordWriter::mark_executable() { unsent_ += encode_frame(RecordKind::kExecutable, ""); }
+
 void RecordWriter::send_bytes(std::string_view bytes) {
   unsent_ += frame_header(RecordKind::kBytes, bytes.size());
   unsent_ += bytes;

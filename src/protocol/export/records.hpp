@@ -1,7 +1,7 @@
 // The stream from the exporter to the launcher:
 //
 //   stream = VERSION (file | REJECTED | IGNORED)* END
-//   file   = FILE BYTES* (ACCEPTED | REJECTED)
+//   file   = FILE EXECUTABLE? BYTES* (ACCEPTED | REJECTED)
 //
 // A file's bytes are sent while they are validated, so its verdict comes after them.
 // A frame is two numbers, its kind and the length of its payload, and then the payload.
@@ -24,6 +24,7 @@ enum class RecordKind : std::uint64_t {
   kRejected,     // fields: path, reason, detail
   kIgnored,      // a path
   kEnd,          // field: how many entries were ignored
+  kExecutable,   // nothing: the file has its owner's execute bit
 };
 
 constexpr std::string_view kRecordsVersion = "sbx.export.v1";
@@ -39,6 +40,7 @@ class RecordWriter {
  public:
   explicit RecordWriter(int stream);
   void begin_file(std::string_view path, std::string_view media_type, std::uint64_t length);
+  void mark_executable();
   void send_bytes(std::string_view bytes);
   void accept_file(std::string_view sha256);
   void reject(std::string_view path, Reason reason, std::string_view detail);

@@ -26,6 +26,7 @@ struct ExportRules {
   bool partial = false;
   When when = When::kSuccess;
   bool opaque = false;
+  bool executable = false;  // only the launcher acts on it
   std::uint64_t max_files = 0;
   std::uint64_t max_file_size = 0;
   std::uint64_t max_total = 0;
@@ -41,6 +42,7 @@ struct Artifact {
   std::uint64_t length = 0;
   std::string sha256;
   std::uint64_t spool_offset = 0;
+  bool executable = false;
 };
 
 struct Rejection {
