@@ -12,7 +12,8 @@ compiled_filters = []
 foreach name, source : {
   'job_cgroup': ['job.toml', 'cgroup'],
   'job_monitor': ['job.toml', 'monitor'],
-  'init': ['init.toml', 'cgroup'],
+  'init_cgroup': ['init.toml', 'cgroup'],
+  'init_monitor': ['init.toml', 'monitor'],
   'exporter': ['exporter.toml', 'cgroup'],
   'vmm': ['vmm.toml', 'cgroup'],
 }

@@ -6,16 +6,17 @@
 //   launcher   kStaged      the inputs are copied
 //   init       kReady       the root stands and init is confined; with a read-only view of /out
 //   launcher   kRelease     the journal is on disk: the job may start
-//   job        kConfined    its last word before exec; with the filter's listener
-//   init       kUnderway    at most once: the job is no trivial one
-//   launcher   kStop        at most once: with a signal to pass on, or without
-//   init       kFinished    no process but init is left
+//   job        kConfined    its last word before exec; with the filter's listener, unless init has
+//   it init       kUnderway    at most once: the job is no trivial one launcher   kStop        at
+//   most once: with a signal to pass on, or without init       kFinished    no process but init is
+//   left
 //
-// Init and the job's process prepare side by side, and meet three times on a channel of their own:
+// Init and the job's process prepare side by side, and meet on a channel of their own:
 //
 //   job        kNested      it is in its user namespace; with the new network namespace
 //   init       kReady       the root stands; with its top directory
 //   init       kRelease     passed on, once init is confined
+//   job        kConfined    only under the monitor; with the filter's listener
 //
 // Either of init and the job may say kFailed instead. The job's code holds neither channel.
 #pragma once
@@ -28,6 +29,7 @@
 
 #include "base/clock.hpp"
 #include "base/error_code.hpp"
+#include "protocol/denied_calls.hpp"
 
 namespace sbx {
 
@@ -132,6 +134,7 @@ struct Finish {
   Limit limit = Limit::kNone;
   LimitSet limits_hit;
   Usage usage;
+  DeniedCalls denied;  // if init had the listener
 };
 
 // Both ends are the same executable, so a message travels as its bytes.

@@ -70,6 +70,7 @@ struct Budgets {
 struct SyscallFilters {
   std::string with_cgroup;
   std::string with_monitor;  // also closes the ways to hold memory that the monitor cannot see
+  std::vector<int> metered;  // the calls that `with_monitor` hands over without denying them
 };
 
 // What /proc shows beside the job's own processes.

@@ -9,7 +9,7 @@ namespace sbx {
 
 // Returns the listener on which denied calls wait for their answer.
 Fd load_job_filter(std::string_view program);
-void load_init_filter();
+void load_init_filter(bool with_monitor);
 void load_exporter_filter();
 
 }  // namespace sbx

@@ -31,9 +31,9 @@ void shed_launcher(InitStart& start) {
   }
 }
 
-std::unique_ptr<Meter> make_meter(const SandboxPlan& plan, Received resources) {
+std::unique_ptr<Meter> make_meter(const SandboxPlan& plan, Received resources, Fd host_proc) {
   const Mechanism mechanism = resources.message.resources.mechanism;
-  if (mechanism == Mechanism::kMonitor) return process_monitor(plan.limits);
+  if (mechanism == Mechanism::kMonitor) return process_monitor(plan.limits, host_proc.get());
   resources.descriptors.resize(kCounterCount);
   return cgroup_meter(mechanism, std::move(resources.descriptors));
 }
@@ -51,12 +51,12 @@ Fd read_only_view(int out) {
   return view;
 }
 
-void confine_init() {
+void confine_init(bool with_monitor) {
   check(prctl(PR_SET_DUMPABLE, 0), "become non-dumpable");
   check(close_range(STDIN_FILENO, STDERR_FILENO, 0), "close the job's streams");
   drop_capabilities();
   forbid_new_privileges();
-  load_init_filter();
+  load_init_filter(with_monitor);
 }
 
 [[noreturn]] void live_as_init(InitStart& start) {
@@ -90,7 +90,6 @@ void confine_init() {
       fork_job({plan, resources, launcher, job_gate, host_proc.get(), groups_cleared});
   // It does this itself too, but would wait behind init until then.
   sched_setaffinity(job, sizeof(cpu_set_t), &resources.message.resources.cpus);
-  host_proc.reset();
   job_gate.close();
 
   hooks::reach("init.root");
@@ -105,14 +104,15 @@ void confine_init() {
   gate.send({.type = MessageType::kReady}, {root.root.get()});
 
   hooks::reach("init.confine");
-  const std::unique_ptr<Meter> meter = make_meter(plan, std::move(resources));
+  const bool monitored = resources.message.resources.mechanism == Mechanism::kMonitor;
+  const std::unique_ptr<Meter> meter = make_meter(plan, std::move(resources), std::move(host_proc));
   const Message ready{.type = MessageType::kReady, .out_stamp = stamp_of(root.out.get())};
   const Fd out_view = read_only_view(root.out.get());
-  confine_init();
+  confine_init(monitored);
   launcher.send(ready, {out_view.get()});
   gate.send(launcher.expect(MessageType::kRelease).message);
 
-  if (gate.receive()) fail("the job spoke out of turn");  // its end closes at exec
+  watchdog.await_exec(gate, *meter);
   hooks::reach("init.watch");
   launcher.send({.type = MessageType::kFinished, .finish = watchdog.watch(job, *meter)});
   _exit(0);

@@ -131,6 +131,10 @@ Message confine(const JobStart& start) {
     }
     confined.confinement.seccomp = !listener.empty();
     start.gate.expect(MessageType::kRelease);
+    if (monitored && !plan.filters.metered.empty() && !listener.empty()) {
+      start.gate.send(confined, listener);
+      listener.clear();
+    }
     start.launcher.send(confined, listener);
     // Only now: it also bounds the descriptors in flight, which count for all of the caller's runs.
     cap_resource(RLIMIT_NOFILE, plan.limits.open_files);

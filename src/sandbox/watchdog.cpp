@@ -5,11 +5,16 @@
 #include <sys/wait.h>
 
 #include <algorithm>
+#include <array>
 #include <csignal>
+#include <utility>
+#include <vector>
 
 #include "base/failure.hpp"
+#include "sandbox/call_listener.hpp"
 #include "sandbox/meter/job_processes.hpp"
 #include "sandbox/meter/tmpfs_gauge.hpp"
+#include "sandbox/meter/tracer.hpp"
 #include "sandbox/rlimits.hpp"
 
 namespace sbx {
@@ -30,21 +35,34 @@ Watchdog::Watchdog(const SandboxPlan& plan, const RootMounts& root, const Channe
   child_signals_ = Fd(check(signalfd(-1, &child_ended, SFD_CLOEXEC), "watch for children"));
 }
 
+void Watchdog::await_exec(const Channel& gate, Meter& meter) {
+  std::optional<Received> confined = gate.receive();
+  if (!confined) return;
+  listener_ = std::move(confined->descriptors.at(0));
+  std::array<pollfd, 2> events{};
+  while (events[0].revents == 0) {  // a profile may deny exec itself
+    events = {{{gate.get(), POLLIN}, {listener_.get(), POLLIN}}};
+    check(TEMP_FAILURE_RETRY(ppoll(events.data(), events.size(), nullptr, nullptr)), "wait");
+    serve_listener(events[1].revents, meter);
+  }
+  if (gate.receive()) fail("the job spoke out of turn");
+}
+
 Finish Watchdog::watch(pid_t job, Meter& meter) {
   job_ = job;
   const Nanoseconds started = now();
   const Nanoseconds deadline = started + plan_.limits.wall;
   Nanoseconds next_reading = started + kEarlyInterval;
 
-  while (wait_for_event(std::min({deadline, next_reading, grace_ends_}))) {
+  while (wait_for_event(std::min({deadline, next_reading, grace_ends_}), meter)) {
     if (now() >= next_reading) next_reading = now() + measure(meter);
     if (finish_.limit == Limit::kNone && now() >= deadline) finish_.limit = Limit::kWall;
     if (finish_.limit != Limit::kNone || now() >= grace_ends_) break;
   }
   finish_.exited = job_reaped_;
   finish_.usage.wall = now() - started;
-  if (finish_.exited && reap(WNOHANG)) take(meter.read_survivors());
-  end_tree();
+  if (finish_.exited && reap(WNOHANG, meter)) take(meter.read_survivors());
+  end_tree(meter);
 
   const std::uint64_t in_tmpfs = gauge_tmpfs(root_, finish_.limits_hit);
   take(meter.read_last(in_tmpfs));
@@ -57,18 +75,28 @@ Finish Watchdog::watch(pid_t job, Meter& meter) {
 }
 
 // False when the watch is over: the job has ended, or the launcher wants it ended.
-bool Watchdog::wait_for_event(Nanoseconds until) {
-  std::array<pollfd, 2> events = {{{child_signals_.get(), POLLIN}, {launcher_.get(), POLLIN}}};
+bool Watchdog::wait_for_event(Nanoseconds until, Meter& meter) {
+  std::array<pollfd, 3> events = {
+      {{child_signals_.get(), POLLIN}, {launcher_.get(), POLLIN}, {listener_.get(), POLLIN}}};
   const timespec timeout = to_timespec(until - now());
   check(TEMP_FAILURE_RETRY(ppoll(events.data(), events.size(), &timeout, nullptr)), "wait");
+  serve_listener(events[2].revents, meter);
   if (events[0].revents != 0) {
     signalfd_siginfo ignored{};
     check(read(child_signals_.get(), &ignored, sizeof ignored), "take SIGCHLD");
-    if (!reap(WNOHANG)) return false;
+    if (!reap(WNOHANG, meter)) return false;
   }
   // During a grace, a handler may still be at work when the shell above it has gone.
   const bool in_grace = grace_ends_ != INT64_MAX;
   return (!job_reaped_ || in_grace) && (events[1].revents == 0 || obey_launcher());
+}
+
+void Watchdog::serve_listener(int events, Meter& meter) {
+  if ((events & POLLIN) != 0) {
+    answer_call(listener_.get(), plan_.filters.metered, meter, finish_.denied);
+  } else if (events != 0) {
+    listener_.reset();  // no process has the filter any more
+  }
 }
 
 bool Watchdog::obey_launcher() {
@@ -79,20 +107,36 @@ bool Watchdog::obey_launcher() {
   return true;
 }
 
-bool Watchdog::reap(int flags) {
+bool Watchdog::reap(int flags, Meter& meter) {
+  bool any_left = true;
+  std::vector<std::pair<pid_t, int>> stopped;  // resumed last, so that none can crowd out another
   // No more can have been waiting than the job may have tasks, and those that die meanwhile raise
   // SIGCHLD again. So a stream of orphans cannot keep init in here.
   for (std::uint64_t round = 0; round <= plan_.limits.tasks; ++round) {
-    int status = 0;
-    rusage usage{};
-    const pid_t child = wait4(-1, &status, flags | __WALL, &usage);
-    if (child <= 0) return child == 0 || errno != ECHILD;
-    if (child != job_ || job_reaped_) continue;
-    job_reaped_ = true;
-    finish_.wait_status = status;
-    job_cpu_ = (usage.ru_utime.tv_sec + usage.ru_stime.tv_sec + 1) * kSecond;  // rounded up
+    siginfo_t event{};
+    if (waitid(P_ALL, 0, &event, flags | WEXITED | WNOWAIT | __WALL) < 0)
+      any_left = errno != ECHILD;
+    const pid_t task = event.si_pid;
+    if (task == 0) break;
+    if (event.si_code != CLD_TRAPPED) {
+      bury(task, meter);
+    } else if (waitid(P_PID, task, &event, WSTOPPED | WNOHANG | __WALL) == 0 && event.si_pid != 0) {
+      stopped.emplace_back(task, event.si_status);
+    }
   }
-  return true;
+  for (const auto& [task, stop] : stopped) resume_traced(task, stop);
+  return any_left;
+}
+
+// A traced task that is not init's child passes to its parent here.
+void Watchdog::bury(pid_t task, Meter& meter) {
+  meter.note_end(task);
+  int status = 0;
+  rusage usage{};
+  if (wait4(task, &status, WNOHANG | __WALL, &usage) != job_ || job_reaped_) return;
+  job_reaped_ = true;
+  finish_.wait_status = status;
+  job_cpu_ = (usage.ru_utime.tv_sec + usage.ru_stime.tv_sec + 1) * kSecond;  // rounded up
 }
 
 void Watchdog::take(const Reading& reading) {
@@ -138,11 +182,11 @@ Nanoseconds Watchdog::watch_cpu_rlimit() {
   return left / 2;
 }
 
-void Watchdog::end_tree() {
+void Watchdog::end_tree(Meter& meter) {
   // One call reaches every process of the namespace, and a process with SIGKILL pending cannot
   // fork.
   kill(-1, SIGKILL);
-  while (reap(0)) {
+  while (reap(0, meter)) {
   }
 }
 

@@ -15,24 +15,29 @@ class Watchdog {
   // Call it before the fork, and before init's filter is loaded.
   Watchdog(const SandboxPlan& plan, const RootMounts& root, const Channel& launcher);
 
+  // The job's end of `gate` closes at exec. Under the monitor, it sends the listener before.
+  void await_exec(const Channel& gate, Meter& meter);
   // Returns when init is the only process left in its namespace.
   Finish watch(pid_t job, Meter& meter);
 
  private:
-  bool wait_for_event(Nanoseconds until);
+  bool wait_for_event(Nanoseconds until, Meter& meter);
+  void serve_listener(int events, Meter& meter);
   bool obey_launcher();
   // False once there is no child at all.
-  bool reap(int flags);
+  bool reap(int flags, Meter& meter);
+  void bury(pid_t task, Meter& meter);
   void take(const Reading& reading);
   Nanoseconds measure(Meter& meter);
   Nanoseconds watch_cpu_rlimit();
-  void end_tree();
+  void end_tree(Meter& meter);
   void judge_death();
 
   const SandboxPlan& plan_;
   const RootMounts& root_;
   const Channel& launcher_;
   Fd child_signals_;
+  Fd listener_;
   pid_t job_ = 0;
   bool job_reaped_ = false;
   bool underway_ = false;

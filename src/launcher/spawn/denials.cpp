@@ -44,17 +44,30 @@ std::string request_name(unsigned request) {
   }
 }
 
-std::string detail_of(const seccomp_data& call) {
-  if (call.nr == SYS_socket || call.nr == SYS_socketpair) {
-    return family_name(static_cast<int>(call.args[0]));
+std::string detail_of(const DeniedCall& call) {
+  if (call.number == SYS_socket || call.number == SYS_socketpair) {
+    return family_name(static_cast<int>(call.detail));
   }
-  return call.nr == SYS_ioctl ? request_name(static_cast<unsigned>(call.args[1])) : "";
+  return call.number == SYS_ioctl ? request_name(call.detail) : "";
 }
 
 std::string syscall_name(int number) {
   const std::unique_ptr<char, decltype(&std::free)> name(
       seccomp_syscall_resolve_num_arch(SCMP_ARCH_NATIVE, number), &std::free);
   return name ? name.get() : std::to_string(number);
+}
+
+void add_denial(const DeniedCall& call, std::vector<Denial>& denials) {
+  constexpr std::size_t kMostKinds = 32;
+  Denial denial{syscall_name(call.number), detail_of(call), call.count};
+  const auto known = std::ranges::find_if(denials, [&](const Denial& other) {
+    return other.syscall == denial.syscall && other.detail == denial.detail;
+  });
+  if (known != denials.end()) {
+    known->count += call.count;
+  } else if (denials.size() < kMostKinds) {
+    denials.push_back(std::move(denial));
+  }
 }
 
 }  // namespace
@@ -64,16 +77,12 @@ void answer_denial(int listener, std::vector<Denial>& denials) {
   if (ioctl(listener, SECCOMP_IOCTL_NOTIF_RECV, &request) < 0) return;  // its caller has gone
   seccomp_notif_resp refusal{.id = request.id, .error = -EPERM};
   ioctl(listener, SECCOMP_IOCTL_NOTIF_SEND, &refusal);
+  add_denial(denied_once(request.data), denials);
+}
 
-  constexpr std::size_t kMostKinds = 32;
-  Denial denial{syscall_name(request.data.nr), detail_of(request.data), 1};
-  const auto known = std::ranges::find_if(denials, [&](const Denial& other) {
-    return other.syscall == denial.syscall && other.detail == denial.detail;
-  });
-  if (known != denials.end()) {
-    ++known->count;
-  } else if (denials.size() < kMostKinds) {
-    denials.push_back(std::move(denial));
+void add_denials(const DeniedCalls& calls, std::vector<Denial>& denials) {
+  for (const DeniedCall& call : calls) {
+    if (call.count > 0) add_denial(call, denials);
   }
 }
 

@@ -26,7 +26,10 @@ Message Sandbox::hear_init() {
   const std::optional<Received> received = channel_.receive();
   if (!received) fail("the sandbox's init died, so how the job ended is unknown");
   const Message& message = received->message;
-  if (message.type == MessageType::kFinished) finish_ = message.finish;
+  if (message.type == MessageType::kFinished) {
+    finish_ = message.finish;
+    add_denials(message.finish.denied, denials_);
+  }
   if (finish_ || message.type == MessageType::kUnderway || message.at_exec) return message;
   throw failure_in(message).within("the sandbox's init failed");
 }

@@ -3,6 +3,7 @@
 #include <linux/filter.h>
 #include <seccomp.h>
 
+#include <algorithm>
 #include <nlohmann/json.hpp>
 
 #include "base/failure.hpp"
@@ -36,9 +37,12 @@ void allow_call(SyscallPolicy& policy, const std::string& name) {
     fail("seccomp.allow: `{}` is not known to be safe, so it cannot be allowed; remove it", name);
   }
   SyscallRule& rule = found->second;
-  if (!rule.guards.empty() || (rule.action != "allow" && !rule.optional)) {
-    std::string why = rule.guards.empty() ? rule.reason : "It is refused only for:";
-    for (const SyscallGuard& guard : rule.guards) why += " " + guard.reason;
+  std::string guarded;
+  for (const SyscallGuard& guard : rule.guards) {
+    if (guard.action != "allow") guarded += " " + guard.reason;
+  }
+  if (!guarded.empty() || (rule.action != "allow" && !rule.optional)) {
+    const std::string why = guarded.empty() ? rule.reason : "It is refused only for:" + guarded;
     fail("seccomp.allow: `{}` would break the boundary, so it cannot be allowed; remove it. {}",
          name, why);
   }
@@ -65,6 +69,18 @@ SyscallPolicy changed_policy(const SyscallChanges& changes) {
   return policy;
 }
 
+// Those with the action `meter` in job.toml, which a start has no time to parse. The listener
+// cannot tell that action from `deny`, so none of these may have both.
+std::vector<int> metered_calls(const SyscallChanges& changes) {
+  std::vector<int> numbers;
+  for (const char* name :
+       {"close_range", "fcntl", "pipe2", "sendfile", "setsockopt", "splice", "tee"}) {
+    if (std::ranges::count(changes.deny, name) > 0) continue;
+    numbers.push_back(seccomp_syscall_resolve_name(name));
+  }
+  return numbers;
+}
+
 nlohmann::ordered_json filter_as_json(const SyscallPolicy& policy, const SyscallFilters& filters) {
   nlohmann::ordered_json json = {{"sha256", sha256_of(filters.with_cgroup)},
                                  {"sha256_with_monitor", sha256_of(filters.with_monitor)},
@@ -76,6 +92,8 @@ nlohmann::ordered_json filter_as_json(const SyscallPolicy& policy, const Syscall
     for (const SyscallGuard& guard : rule.guards) {
       json["guards"].push_back(
           {{"call", name}, {"action", guard.action}, {"reason", guard.reason}});
+      if (guard.monitor_action != guard.action)
+        json["guards"].back()["with_monitor"] = guard.monitor_action;
     }
   }
   return json;
@@ -84,14 +102,17 @@ nlohmann::ordered_json filter_as_json(const SyscallPolicy& policy, const Syscall
 std::string filter_as_text(const SyscallPolicy& policy, const SyscallFilters& filters) {
   std::string text = formatted(
       "# sha256 with a cgroup:    {}\n# sha256 with the monitor: {}\n"
-      "# deny is EPERM. absent is ENOSYS, as is every call that is not listed.\n",
+      "# deny is EPERM. absent is ENOSYS, as is every call that is not listed.\n"
+      "# meter means that the monitor sees the call first.\n",
       sha256_of(filters.with_cgroup), sha256_of(filters.with_monitor));
   for (const auto& [name, rule] : policy.rules) {
     text += formatted("{:<24} {}", name, rule.action);
     if (rule.monitor_action != rule.action) text += "; with the monitor " + rule.monitor_action;
     if (rule.monitor_action != "allow") text += ": " + rule.reason;
     for (const SyscallGuard& guard : rule.guards) {
-      text += formatted("; {}: {}", guard.action, guard.reason);
+      const bool differs = guard.monitor_action != guard.action;
+      text += formatted("; {}{}: {}", differs ? "with the monitor " : "", guard.monitor_action,
+                        guard.reason);
     }
     text += '\n';
   }
@@ -102,11 +123,12 @@ std::string filter_as_text(const SyscallPolicy& policy, const SyscallFilters& fi
 
 SyscallFilters job_filters(const SyscallChanges& changes) {
   if (changes.allow.empty() && changes.deny.empty()) {
-    return {std::string(embedded::job_cgroup_bpf()), std::string(embedded::job_monitor_bpf())};
+    return {std::string(embedded::job_cgroup_bpf()), std::string(embedded::job_monitor_bpf()),
+            metered_calls(changes)};
   }
   const SyscallPolicy policy = changed_policy(changes);
   return {compile_policy(policy, MemoryCounter::kCgroup),
-          compile_policy(policy, MemoryCounter::kMonitor)};
+          compile_policy(policy, MemoryCounter::kMonitor), metered_calls(changes)};
 }
 
 void check_syscall_changes(const SyscallChanges& changes) { changed_policy(changes); }

@@ -32,14 +32,17 @@ ArgumentTest parse_argument_test(PolicyNode test) {
   using enum ArgumentTest::Kind;
   for (const auto& [key, kind] : {std::pair{"is", kIs}, {"is_not", kIsNot}, {"has", kHas}}) {
     if (test[key].is_integer() && test["arg"].is_integer()) {
-      return {test["arg"].value_or(0U), kind, test[key].value_or(std::uint64_t{})};
+      return {test["arg"].value_or(0U), kind, test[key].value_or(std::uint64_t{}),
+              test["lacks"].value_or(std::uint64_t{})};
     }
   }
   fail("a guard's test needs `arg` and one of `is`, `is_not` and `has`");
 }
 
 SyscallGuard parse_guard(PolicyNode table) {
-  SyscallGuard guard{.action = required_text(table["action"], "an action"),
+  const std::string action = required_text(table["action"], "an action");
+  SyscallGuard guard{.action = action,
+                     .monitor_action = table["monitor"].value_or(action),
                      .reason = required_text(table["reason"], "a reason")};
   for (const PolicyNode tests : elements_of(table["when"])) {
     guard.when.emplace_back();
@@ -52,7 +55,7 @@ SyscallGuard parse_guard(PolicyNode table) {
 
 std::uint32_t filter_action(std::string_view action) {
   if (action == "allow") return SCMP_ACT_ALLOW;
-  if (action == "deny") return SCMP_ACT_NOTIFY;
+  if (action == "deny" || action == "meter") return SCMP_ACT_NOTIFY;
   if (action == "absent") return SCMP_ACT_ERRNO(ENOSYS);
   if (action == "unsupported") return SCMP_ACT_ERRNO(ENOTSUP);
   if (action == "ignore") return SCMP_ACT_ERRNO(0);
@@ -62,7 +65,8 @@ std::uint32_t filter_action(std::string_view action) {
 
 scmp_arg_cmp comparison(const ArgumentTest& test) {
   if (test.kind == ArgumentTest::Kind::kIsNot) return {test.argument, SCMP_CMP_NE, test.value, 0};
-  const std::uint64_t mask = test.kind == ArgumentTest::Kind::kIs ? UINT32_MAX : test.value;
+  const std::uint64_t mask =
+      test.kind == ArgumentTest::Kind::kIs ? UINT32_MAX : test.value | test.lacks;
   return {test.argument, SCMP_CMP_MASKED_EQ, mask, test.value};
 }
 
@@ -150,13 +154,16 @@ std::string compile_policy(const SyscallPolicy& policy, MemoryCounter counter) {
   const std::uint32_t otherwise = filter_action(policy.otherwise);
   FilterBuilder guards(SCMP_ACT_ALLOW, otherwise);
   FilterBuilder calls(otherwise, otherwise);
+  const auto action_of = [&](const auto& entry) {
+    return filter_action(counter == MemoryCounter::kMonitor ? entry.monitor_action : entry.action);
+  };
   for (const auto& [name, rule] : policy.rules) {
-    const std::uint32_t action =
-        filter_action(counter == MemoryCounter::kMonitor ? rule.monitor_action : rule.action);
+    const std::uint32_t action = action_of(rule);
     if (action != otherwise) calls.add(name, action, {});
     if (action != SCMP_ACT_ALLOW) continue;
     for (const SyscallGuard& guard : rule.guards) {
-      for (const auto& tests : guard.when) guards.add(name, filter_action(guard.action), tests);
+      if (action_of(guard) == SCMP_ACT_ALLOW) continue;
+      for (const auto& tests : guard.when) guards.add(name, action_of(guard), tests);
     }
   }
   return chained(guards.program(), calls.program());

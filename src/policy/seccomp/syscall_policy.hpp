@@ -16,10 +16,12 @@ struct ArgumentTest {
   unsigned argument;
   Kind kind;
   std::uint64_t value;
+  std::uint64_t lacks = 0;  // with kHas
 };
 
 struct SyscallGuard {
   std::string action;
+  std::string monitor_action;
   std::string reason;
   std::vector<std::vector<ArgumentTest>> when;
 };

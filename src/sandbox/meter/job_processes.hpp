@@ -2,11 +2,21 @@
 #pragma once
 
 #include <cstdint>
+#include <string>
 #include <vector>
 
 #include "base/clock.hpp"
+#include "base/process/process_stat.hpp"
 
 namespace sbx {
+
+struct SampledProcess {
+  std::uint64_t pid;
+  Nanoseconds cpu;
+  ProcessStat stat;
+  std::uint64_t memory_holder;  // the pid, or a thread if the main one has ended
+  std::string status;           // of that
+};
 
 // In rising order, so that a child reaped while they are read is not counted in its parent too.
 std::vector<std::uint64_t> job_pids(int proc);

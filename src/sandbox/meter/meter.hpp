@@ -1,8 +1,12 @@
 // Measuring what the job's whole tree uses.
 #pragma once
 
+#include <linux/seccomp.h>
+
+#include <cerrno>
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <vector>
 
 #include "base/clock.hpp"
@@ -21,6 +25,9 @@ struct Reading {
   Nanoseconds next_in = 0;  // when to read again, at the latest
 };
 
+// The errno with which a call of the job's returns, or 0. Empty if the kernel is to run it.
+using CallResult = std::optional<int>;
+
 class Meter {
  public:
   Meter() = default;
@@ -34,12 +41,17 @@ class Meter {
   virtual Reading read_survivors() { return {}; }
   // Once every process is reaped.
   virtual Reading read_last(std::uint64_t in_tmpfs) = 0;
+
+  // For a task that has ended, before init reaps it.
+  virtual void note_end(std::uint64_t /*pid*/) {}
+  // For a call whose action in seccomp/job.toml is `meter`.
+  virtual CallResult review(const seccomp_notif& /*call*/) { return EPERM; }
 };
 
 // Reads the kernel's own accounts. `counters` is indexed by Counter.
 std::unique_ptr<Meter> cgroup_meter(Mechanism mechanism, std::vector<Fd> counters);
 
 // Samples the processes of this pid namespace. It mounts, so make it while init still may.
-std::unique_ptr<Meter> process_monitor(const Limits& limits);
+std::unique_ptr<Meter> process_monitor(const Limits& limits, int host_proc);
 
 }  // namespace sbx

@@ -74,11 +74,4 @@ std::uint64_t MemoryCensus::total() const {
   return own_ + std::max(shared_resident_, std::min(mapped, shared_touched_));
 }
 
-std::uint64_t socket_memory(std::string_view sockstat) {
-  constexpr std::uint64_t kFreeSockets = 128;
-  constexpr std::uint64_t kBytesEach = 128U << 10U;
-  const std::uint64_t sockets = labelled_number(sockstat, "sockets: used").value_or(0);
-  return (std::max(sockets, kFreeSockets) - kFreeSockets) * kBytesEach;
-}
-
 }  // namespace sbx

@@ -30,7 +30,4 @@ class MemoryCensus {
   std::map<std::uint64_t, std::uint64_t> shared_sizes_;  // by inode
 };
 
-// Buffers are invisible, and a closed socket can still own one, so many sockets count as memory.
-std::uint64_t socket_memory(std::string_view sockstat);
-
 }  // namespace sbx

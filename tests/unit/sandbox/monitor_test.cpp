@@ -1,5 +1,8 @@
+#include <sys/socket.h>
+
 #include "base/process/process_stat.hpp"
 #include "catch.hpp"
+#include "sandbox/meter/buffers/socket_buffers.hpp"
 #include "sandbox/meter/cpu_ledger.hpp"
 #include "sandbox/meter/process_memory.hpp"
 
@@ -47,6 +50,27 @@ TEST_CASE("a process's name cannot forge its stat fields") {
   CHECK(stat->children_ticks == 42);
   CHECK(stat->threads == 4);
   CHECK(stat->start_time == 8888);
+}
+
+TEST_CASE("a socket that is counted but not listed is taken as a full sender") {
+  constexpr std::uint64_t kSize = 200'000;
+  const sbx::UnixSocket listener{.type = SOCK_STREAM, .listens = true, .waiting = 1};
+  const sbx::UnixSocket client{.type = SOCK_STREAM, .peer_unlisted = true, .allocated = 768};
+  CHECK(sbx::queued_in({listener, client}, 3, {kSize}).most == 768);
+  CHECK(sbx::queued_in({listener}, 3, {kSize}).most > kSize);
+  CHECK(sbx::queued_in({}, 3, {kSize}).most > 3 * kSize);
+
+  // A client that has shut itself down does not account for the closed one beside it.
+  const sbx::UnixSocket shut{.type = SOCK_STREAM, .peer_unlisted = true, .shut_down = true};
+  const sbx::UnixSocket two_waiting{.type = SOCK_STREAM, .listens = true, .waiting = 2};
+  CHECK(sbx::queued_in({two_waiting, shut}, 5, {kSize}).most > kSize);
+}
+
+TEST_CASE("only as many closed senders are taken as large as were ever enlarged") {
+  const sbx::UnixSocket listener{.type = SOCK_STREAM, .listens = true, .waiting = 10};
+  const std::uint64_t usual = sbx::queued_in({listener}, 21, {1000}).most;
+  CHECK(sbx::queued_in({listener}, 21, {1000, {2, 9000}}).most == usual + 16'000);
+  CHECK(sbx::queued_in({listener}, 21, {1000, {50, 9000}}).most == usual + 80'000);
 }
 
 TEST_CASE("shared anonymous memory counts as far as it was touched, and a tmpfs file not twice") {
