@@ -363,6 +363,10 @@ Function not implemented (ENOSYS)
 	See *sbx-exec profile seccomp*. Without a cgroup, memfd_create is among
 	these calls; seccomp.allow lifts that.
 
+Invalid argument (EINVAL) from splice or sendfile
+	Without a cgroup, neither reads from a socket or a terminal, and splice
+	writes to neither; seccomp.allow lifts that.
+
 No module named ...
 	Packages in ~/.local are not mounted. Use a venv's python, or *--bundle*. A
 	venv comes along only if its python is _COMMAND_: behind *sh -c* or *env*,

@@ -201,6 +201,11 @@ Sockets, pipes, devices and the state directory are skipped. A name given by
 *limits.enforcement* = "auto", "cgroup" or "monitor"
 	Use a cgroup if there is one; refuse to run without one; or use none.
 
+	Without one, a monitor samples the job. It counts the buffers of pipes and
+	sockets as memory, and also stops a job whose buffers, where the kernel does
+	not tell their size, may take it past 1.5 times *limits.memory*. To count
+	children that nobody waits for, it may trace the job with *ptrace*(2).
+
 ## Export
 
 *export.allow* = [_glob_, ...]

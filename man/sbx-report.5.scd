@@ -154,8 +154,9 @@ started or closed.
 *usage*
 	*wall_ms*, *cpu_ms*, *peak_memory_bytes* and *peak_tasks* of the whole tree.
 	Under the monitor the peaks are sampled, and the memory is at least the
-	resident size of the largest process. They are sampled with a cgroup too, on
-	kernels before 6.1.
+	resident size of the largest process. It has pipes and sockets as far as they
+	were measured, which is only near the limit. The peaks are sampled with a
+	cgroup too, on kernels before 6.1.
 
 *enforcement*
 	What was read back, never what was intended. If the job was never confined,

@@ -10,6 +10,7 @@
 #include "base/process/child.hpp"
 #include "base/process/identity.hpp"
 #include "base/text.hpp"
+#include "doctor/monitor_probes.hpp"
 #include "launcher/attempt.hpp"
 #include "launcher/cgroup/cgroup.hpp"
 #include "launcher/host_advice.hpp"
@@ -212,8 +213,19 @@ std::vector<Finding> try_cgroups() {
     cpu.detail = "the cgroup has no cpu controller; affinity holds the limit instead";
     cpu.fix = cgroup_advice();
   }
+  Finding memory =
+      controller("cgroup_memory", Need::kStrictRun, "set a limit and read it back", "the monitor");
+  if (!whole.works) {
+    const auto as_init = [](const Experiment& experiment) {
+      return examine(
+                 "", Need::kNoRun, [&] { return try_as_init(experiment); }, setup_advice)
+          .detail;
+    };
+    memory.detail += "; " + as_init(try_monitor_memory);
+    cpu.detail += "; " + as_init(try_monitor_cpu_time);
+  }
   return {
-      controller("cgroup_memory", Need::kStrictRun, "set a limit and read it back", "the monitor"),
+      memory,
       controller("cgroup_pids", Need::kStrictRun, "set a limit, and it denied a fork", "an rlimit"),
       cpu};
 }

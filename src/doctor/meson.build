@@ -5,6 +5,7 @@ doctor_lib = static_library('doctor',
   'forecast.cpp',
   'host_probes.cpp',
   'machine_probes.cpp',
+  'monitor_probes.cpp',
   apparmor_embedded,
   dependencies: doctor_deps)
 doctor_dep = declare_dependency(link_with: doctor_lib, dependencies: doctor_deps)
