@@ -265,8 +265,8 @@ stays unread. A terminal is not relayed.
 # PROTECTED FILES
 
 *--report*, *--log* and delivery never write to an input, the profile, _COMMAND_
-or its interpreter, a file shared with *--ro*, one another, the state directory,
-the profiles and keys of the configuration directories, or *sbx-exec* itself,
+or its interpreter, a file shared with *--ro*, one another, what *sbx-exec* keeps
+in the state directory, the profiles and keys of the configuration directories, or *sbx-exec* itself,
 by whatever name. The run is refused with 125 and *would_overwrite*, even if it
 would have failed anyway, and the refused report or log is not written. A name
 that only a glob of export.allow matches is refused once the job has written it,

@@ -232,7 +232,7 @@ std::vector<Finding> try_cgroups() {
 
 }  // namespace
 
-Finding examine(std::string facility, Need need, const Experiment& experiment,
+Finding examine(const std::string& facility, Need need, const Experiment& experiment,
                 const std::function<std::string(const Failure&)>& advise) try {
   return {facility, need, true, experiment()};
 } catch (const Failure& failure) {

@@ -27,7 +27,7 @@ struct Finding {
 using Experiment = std::function<std::string()>;  // returns what it saw, or throws
 
 // `advise` gives the fix for a failure that knows none.
-Finding examine(std::string facility, Finding::Need need, const Experiment& experiment,
+Finding examine(const std::string& facility, Finding::Need need, const Experiment& experiment,
                 const std::function<std::string(const Failure&)>& advise = nullptr);
 
 std::vector<Finding> probe_host(const SyscallFilters& filters);

@@ -3,8 +3,12 @@ import json
 import os
 import shlex
 import shutil
+import signal
+from pathlib import Path
 
 import pytest
+
+from harness import wait_until
 
 BOTH = pytest.mark.parametrize("option", ["--report", "--log"])
 FAILURES = ["", "--bogus", "--set limits.wall=soon", "--in absent", "--bundle absent",
@@ -114,6 +118,28 @@ def test_the_tools_own_files_are_spared(project, option):
     project.run("audit", "verify").expect()
 
 
+def test_all_that_the_state_directory_holds_is_spared_and_other_names_are_free(project):
+    project.run("bundle", "list").expect()
+    project.run("--", "true").expect()
+    (project.state / "audit-000000000001.jsonl").touch()
+    for path in project.state.iterdir():
+        name = f"{path}/new" if path.is_dir() else path
+        assert path.is_fifo() or shell(
+            project, f"sbx-exec --status-fd 9 --report {name} -- true")["error_code"], name
+    assert project.run("--report", project.state / "report.json", "--", "true").expect().report
+
+
+def test_two_runs_that_append_to_one_file_lose_no_line(sbx_user):
+    ledger = sbx_user.write("ledger.csv", "start\n")
+    job = ("--in", "ledger.csv", "--export", "ledger.csv", "-o", ".", "--", "sh", "-c")
+    slow = sbx_user.start(*job, "echo slow >> ledger.csv", fault="deliver.rename:stop")
+    wait_until(lambda: ") T " in Path(f"/proc/{slow.pid}/stat").read_text())
+    sbx_user.run(*job, "echo fast >> ledger.csv").expect()
+    slow.signal(signal.SIGCONT)
+    assert slow.wait().expect(125).report["error_code"] == "would_overwrite"
+    assert ledger.read_text() == "start\nfast\n"
+
+
 def test_the_running_executable_is_spared(sbx_user):
     copy = sbx_user.mkdir("bin") / "sbx-exec"
     shutil.copy(sbx_user.binary, copy)
@@ -126,7 +152,7 @@ def test_the_running_executable_is_spared(sbx_user):
 
 def test_delivery_spares_the_same_files(project):
     project.run("--", "true").expect()
-    for arguments in ("-o ../state --export '*.txt'", "-o ../state/new --export a.txt",
+    for arguments in ("-o ../state --export '*.txt'", "-o ../state/store --export a.txt",
                       "-o .. --export state/audit.jsonl", "-o shared --ro shared --export big.dat",
                       "-o ../config/sbx-exec --export profiles/new.toml",
                       "-o programs --export tool", "-o programs --export shell",
@@ -135,11 +161,11 @@ def test_delivery_spares_the_same_files(project):
             assert_refused(project, f"{failure} {arguments} -- tool")
 
 
-@pytest.mark.parametrize("name", ["state/audit.jsonl", "state/new.txt", "shared/big.dat"])
+@pytest.mark.parametrize("name", ["state/audit.jsonl", "state/attempts/new", "shared/big.dat"])
 def test_a_glob_is_refused_at_delivery(project, name):
     project.env["SBX_STATE_DIR"] = str(project.work / "state")
     options = ("-o", ".", "--ro", "shared", "--export", "**", "--", "sh", "-c")
-    result = project.run(*options, f"mkdir state shared; echo 1 | tee a.txt {name}").expect(125)
+    result = project.run(*options, f"mkdir -p state/attempts shared; echo 1 | tee a.txt {name}").expect(125)
     assert result.report["error_code"] == "would_overwrite"
     assert not (project.work / "a.txt").exists()
     assert not (project.work / name).exists() or (project.work / name).read_text() != "1\n"

@@ -113,7 +113,8 @@ def test_host_evidence(sbx):
     assert evidence["binary"] == {"sha256": hashlib.sha256(sbx.binary.read_bytes()).hexdigest(),
                                   "test_hooks": False}
     assert evidence["seccomp"]["sha256"] == sbx.run("profile", "seccomp", "--json").json()["sha256"]
-    assert {"size=8192k", "nosuid", "nodev", "noexec"} <= set(
+    planted = 4 * -(-sbx.binary.stat().st_size // 4096)  # the probe is an input
+    assert {f"size={8192 + planted}k", "nosuid", "nodev", "noexec"} <= set(
         evidence["out_mount"].split()[3].split(","))
     assert evidence["enforcement"]["seccomp"] is True
     assert evidence["doctor"].keys() == sbx.run("doctor", "--json").json().keys()

@@ -64,10 +64,11 @@ class Shipment {
     sync();
   }
 
-  void commit(const DeliveryEscort& escort) {
+  void commit(const DeliveryEscort& escort, const std::function<void()>& check_targets) {
     hooks::reach("deliver.rename");
     if (!list_.stored_at.empty()) escort.on_list(list_.stored_at);
     const Turn turn = take_settled_turn(list_.directories(), escort.pause, escort.listener);
+    check_targets();  // the run before this one may have replaced an input of it
     for (std::size_t number = 0; number < placements_.size(); ++number)
       look_again(placements_[number], list_.files[number]);
     if (!list_.stored_at.empty()) store_delivery_list(list_);
@@ -233,9 +234,12 @@ void deliver(const Plan& plan, const std::vector<Artifact>& artifacts, int spool
   if (top.size() > 1 && top.ends_with('/')) top.pop_back();
   DeliveryList list{.attempt_id = attempt_id, .destination = top};
   if (artifacts.size() > 1) list.stored_at = delivery_list_path(top);  // one rename is atomic
+  const auto check_targets = [&] {
+    for (const Artifact& artifact : artifacts) check_target(plan, destination, artifact.path);
+  };
+  check_targets();
   std::vector<Placement> placements;
   for (const Artifact& artifact : artifacts) {
-    check_target(plan, destination, artifact.path);
     const std::string target = absolute_path(destination, artifact.path);
     placements.push_back({.artifact = &artifact,
                           .shown = shown_path(plan, artifact.path),
@@ -249,7 +253,7 @@ void deliver(const Plan& plan, const std::vector<Artifact>& artifacts, int spool
   try {
     Shipment shipment(std::move(list), std::move(placements), spool);
     shipment.stage();
-    shipment.commit(escort);
+    shipment.commit(escort, check_targets);
   } catch (const Failure& failure) {
     const int cause = failure.error_number();
     const std::string_view fix = cause == ENOSPC || cause == EDQUOT ? "make room there or " : "";
