@@ -83,14 +83,14 @@ out/summary.csv: job.py sales.csv
 
 *--log* _FILE_
 	Append the lines of *sbx-exec* itself to _FILE_, so that standard error is
-	the job's alone. /dev/null and /dev/fd/_N_ work. If _FILE_ is refused, that
-	is said on standard error.
+	the job's alone. /dev/null and /dev/fd/_N_ work. If _FILE_ is refused or
+	cannot be written, the lines go to standard error after all.
 
 *--status-fd* _N_
 	Write one JSON object a line to the open descriptor _N_, which the job does
 	not get. Each has _event_ and _attempt_id_. *started* comes once the job is
 	confined and let go. *closed* comes last, after the report and all output,
-	and also for a run that was refused; it has the report's _tool_exit_code_
+	and also for a refusal or a dry run; it has the report's _tool_exit_code_
 	and _error_code_. If it is missing, *sbx-exec* was killed. Later releases may
 	add events and fields.
 

@@ -244,8 +244,8 @@ None of these will change its meaning. Later releases may add others.
 	The host refuses a sandbox, or lacks a layer that was demanded.
 
 *vm_unavailable*, *vm_failed*
-	QEMU, KVM or the guest image cannot be used; the machine stopped, or broke
-	the protocol.
+	QEMU, KVM or the guest image cannot be used; the machine stopped, broke the
+	protocol, or told of a failure of its own.
 
 *export_failed*
 	The exporter crashed, or contradicted itself.

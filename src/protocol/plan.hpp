@@ -124,6 +124,7 @@ struct ProtectedPath {
     kMachineImage,
     kReport,
     kLog,
+    kEvents,  // --status-fd
     kShared,  // --ro
   };
   Role role;

@@ -99,7 +99,7 @@ std::string Store::resolve(const std::string& wanted) const {
   if (is_reference(wanted)) return wanted;
   if (std::string target = target_of(wanted); !target.empty()) return target;
   if (wanted.starts_with(kReferencePrefix) || is_digest(wanted)) {
-    fail("'{}' is not a whole reference: write sha256: and all {} digits, in lower case",
+    fail("'{}' is not a whole reference; write sha256: and all {} digits, in lower case",
          escaped(wanted), kDigestDigits);
   }
   fail("no {0} is named '{1}'; `sbx-exec {0} list` shows the stored ones", name_of(kind_),

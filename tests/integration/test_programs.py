@@ -153,3 +153,33 @@ def test_a_stalled_reader_of_events_delays_no_deadline(sbx_user):
         assert [json.loads(line)["event"] for line in events if line.strip()] == [
             "started", "closed"]
     job.wait().expect(124)
+
+
+@pytest.mark.parametrize("arguments", [
+    "--set limits.wall -- true", "--bundle sha256:0 -- true", "--strict --set limits.enforcement="
+    "monitor -- true", "true"])
+def test_the_fix_of_an_error_is_a_hint(sbx_user, arguments):
+    sbx_user.run("--report", "r.json", *arguments.split()).expect(125)
+    report = json.loads((sbx_user.work / "r.json").read_text())
+    [hint] = report["hints"]
+    assert hint["code"] == report["error_code"] and report["error"].endswith("; " + hint["message"])
+
+
+def test_a_log_that_cannot_be_written_loses_no_error(sbx_user):
+    assert "absent" in sbx_user.run("--log", "/dev/full", "--in", "absent", *NOISY).stderr
+
+
+def test_a_dry_run_closes_too(sbx_user):
+    closed = sbx_user.run("--dry-run", "--status-fd", "2", "--", "true").expect().stderr
+    assert json.loads(closed).items() >= {"event": "closed", "tool_exit_code": 0}.items()
+
+
+@pytest.mark.parametrize("options, code", [
+    ("--report /dev/fd/3", None), ("--report out/a.txt", "would_overwrite"),
+    ("--export a.txt", "would_overwrite")])
+def test_the_file_of_events_is_neither_replaced_nor_garbled(sbx_user, options, code):
+    sbx_user.mkdir("out")
+    sbx_user.outside("sh", "-c", f"sbx-exec --status-fd 3 {options} -- touch a.txt 3> out/a.txt")
+    values = sbx_user.outside("jq", "--slurp", ".", "out/a.txt").expect().json()
+    assert (values[-1]["event"], values[-1]["error_code"]) == ("closed", code)
+    assert any("schema" in value for value in values) == (code is None)

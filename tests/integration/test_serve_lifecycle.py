@@ -253,6 +253,9 @@ def test_100_sigkills_lose_no_job_and_run_none_twice(server):
                 time.sleep(chance.uniform(0, 0.15))
                 server.kill()
                 start()
+            # On a slow machine no job may have had the time to finish between two kills.
+            wait_until(lambda: any(job["workload_outcome"] == "SUCCESS"
+                                   for client in clients for job in client.jobs()))
         finally:
             enough = True
         for finished in loads:

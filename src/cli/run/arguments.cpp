@@ -43,7 +43,9 @@ Failure explain_stray_word(const std::vector<std::string>& arguments, std::size_
             formatted("unknown command '{}'", escaped(word)),
             {formatted("did you mean '{}'? To run it as a job: {}", *meant, line)}};
   }
-  return {ErrorCode::kUsage, "put -- before the command: " + line};
+  return {ErrorCode::kUsage,
+          formatted("unexpected '{}'", escaped(word)),
+          {"put -- before the command: " + line}};
 }
 
 // Goes on after an error, to find --report, --log and --status-fd.

@@ -58,6 +58,11 @@ class OwnOutput {
     return can_hold_data() && end().is(others.back());
   }
 
+  // The log, and a report that is a stream, only add to a file.
+  [[nodiscard]] bool replaces(const std::string& other) const {
+    return !is_log_ && !is_stream(path_) && end().is_file() && end().is(place_behind(other));
+  }
+
   Failure refuse(std::string_view what) {
     const char* option = is_log_ ? "--log" : "--report";
     return {ErrorCode::kWouldOverwrite,
@@ -97,7 +102,7 @@ class OverwriteCheck {
         paths_(protected_paths(profile_, request, state_directory_path())) {
     using Role = ProtectedPath::Role;
     std::erase_if(paths_, [](const ProtectedPath& entry) {
-      return entry.role == Role::kReport || entry.role == Role::kLog;
+      return entry.role == Role::kReport || entry.role == Role::kLog || entry.role == Role::kEvents;
     });
     if (known.plan != nullptr) add_programs(known.plan->executables, paths_);
     std::ranges::copy_if(profile_.export_rules.allow, std::back_inserter(spelled_out_),
@@ -141,6 +146,8 @@ class OverwriteCheck {
     const auto role = files.role_of(output.places());
     if (role && role != ProtectedPath::Role::kShared) return description_of(*role);
     if (is_delivered_as(output, spelled_out_, request_.destination)) return kAlsoDelivered;
+    if (!request_.status_fd.empty() && output.replaces("/proc/self/fd/" + request_.status_fd))
+      return description_of(ProtectedPath::Role::kEvents);
     if (!output.can_hold_data() || output.holds_earlier_output()) return std::nullopt;
 
     constexpr std::string_view kAnInput = "an input of this run";

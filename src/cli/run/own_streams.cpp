@@ -63,15 +63,14 @@ void prepare_report_path(const std::string& path, const std::string& destination
   if (lies_in_destination(path, destination)) make_directories(AT_FDCWD, destination, 0777);
 }
 
-void write_report_stream(const std::string& path, std::string_view text) {
+void write_report_stream(const std::string& path, std::string_view text, int events) {
   const Fd stream = try_open(AT_FDCWD, path, O_WRONLY | O_APPEND);
   if (!stream || !try_write_all(stream.get(), text)) fail_report(path, errno);
   // Or what is written next after `>FILE 2>&1` would land on the report.
   const FileStatus file = status_of(stream.get());
-  for (const int standard : {STDOUT_FILENO, STDERR_FILENO}) {
-    if (S_ISREG(file.st_mode) && is_same_file(file, status_of(standard))) {
-      lseek(standard, 0, SEEK_END);
-    }
+  for (const int other : {STDOUT_FILENO, STDERR_FILENO, events}) {
+    if (other >= 0 && S_ISREG(file.st_mode) && is_same_file(file, status_of(other)))
+      lseek(other, 0, SEEK_END);
   }
 }
 

@@ -16,7 +16,8 @@ void prepare_report_path(const std::string& path, const std::string& destination
 
 // A device, a pipe or a descriptor such as /dev/stdout: it is written in place, and may stall.
 bool is_stream(const std::string& path);
-void write_report_stream(const std::string& path, std::string_view text);
+// `events` is the descriptor of --status-fd, or -1.
+void write_report_stream(const std::string& path, std::string_view text, int events);
 
 // Replaces the file atomically. `announce` gets the directory before a temporary is made in it.
 void write_report_file(const std::string& path, std::string_view text,

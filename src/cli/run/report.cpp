@@ -139,10 +139,10 @@ std::string started_event(const AttemptResult& result) {
   return one_line({{"event", "started"}, {"attempt_id", result.attempt_id}});
 }
 
-std::string closed_event(const AttemptResult& result) {
+std::string closed_event(const AttemptResult& result, int exit_code) {
   return one_line({{"event", "closed"},
                    {"attempt_id", result.attempt_id},
-                   {"tool_exit_code", exit_code_of(result.outcome)},
+                   {"tool_exit_code", exit_code},
                    {"error_code", error_code_json(result)}});
 }
 

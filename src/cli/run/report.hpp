@@ -25,6 +25,6 @@ std::string report_text(const Run& run, const AttemptResult& result);
 
 // For --status-fd.
 std::string started_event(const AttemptResult& result);
-std::string closed_event(const AttemptResult& result);
+std::string closed_event(const AttemptResult& result, int exit_code);
 
 }  // namespace sbx

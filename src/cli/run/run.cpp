@@ -243,13 +243,15 @@ int run_command(const std::vector<std::string>& arguments) {
   AttemptResult result{.attempt_id = new_attempt_id()};
   const Outcome& outcome = result.outcome;
   Fd log;
+  int events = -1;
   bool log_is_new = false;
   // A profile may be a FIFO that nobody writes to, and any file may be on a server that is gone.
   signals.die_of_any_during([&] {
     plan_run(arguments, run, result);
     or_refuse(result, [&] {
       if (request.status_fd.empty()) return;
-      console.send_events_to(writable_descriptor(request.status_fd));
+      events = writable_descriptor(request.status_fd);
+      console.send_events_to(events);
     });
     if (request.dry_run) rehearse(run, result);
     if (request.log.empty() || (request.dry_run && result.failures.empty())) return;
@@ -259,7 +261,11 @@ int run_command(const std::vector<std::string>& arguments) {
       console.log_to(log.get());
     });
   });
-  if (request.dry_run && result.failures.empty()) return 0;
+  if (request.dry_run && result.failures.empty()) {
+    console.send_event(closed_event(result, 0));
+    wait_for_reader(console, signals, false);
+    return 0;
+  }
   for (const std::string& notice : run.notices) console.say(notice);
   if (result.failures.empty()) {
     result = attempt_run(run, result.attempt_id, log_is_new, console, signals);
@@ -271,7 +277,8 @@ int run_command(const std::vector<std::string>& arguments) {
   wait_for_reader(console, signals, cancelled);
   if (!request.report.empty() && is_stream(request.report)) {
     signals.restore();
-    result.or_fail_late([&] { write_report_stream(request.report, report_text(run, result)); });
+    result.or_fail_late(
+        [&] { write_report_stream(request.report, report_text(run, result), events); });
   }
   if (request.verbose) console.say(timeline_text(result, started));
   for (const Hint& hint : hints_for(run, result)) {
@@ -282,7 +289,7 @@ int run_command(const std::vector<std::string>& arguments) {
     console.say(closing_line(run, result),
                 exit_code == 0 ? Console::Tone::kGood : Console::Tone::kBad);
   }
-  console.send_event(closed_event(result));
+  console.send_event(closed_event(result, exit_code));
   wait_for_reader(console, signals, cancelled);
   if (const int signal = fatal_signal_of(outcome); signal != 0) die_of(signal);
   return exit_code;

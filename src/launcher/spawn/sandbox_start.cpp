@@ -35,19 +35,24 @@ HostTrees trees_that_root_must_open(const SandboxPlan& plan) {
 
 void require_demanded_layers(const SandboxPlan& plan, const JobCgroup& cgroup) {
   std::vector<std::string> missing;
+  std::vector<std::string> advice;
   const bool needs_cgroup = plan.strict || plan.limits.enforcement == Limits::Enforcement::kCgroup;
   if (needs_cgroup && cgroup.mechanism == Mechanism::kMonitor) {
-    missing.push_back(formatted("a cgroup ({}; {})", cgroup.why_none, cgroup_advice()));
+    missing.push_back(formatted("a cgroup ({})", cgroup.why_none));
+    advice.push_back(cgroup_advice());
   }
   if (plan.strict && usable_landlock_abi() == 0) {
-    missing.push_back(formatted("Landlock ({})", landlock_advice()));
+    missing.emplace_back("Landlock");
+    advice.push_back(landlock_advice());
   }
   if (plan.strict && !under_own_apparmor_profile(open_file(AT_FDCWD, "/proc", O_PATH).get())) {
-    missing.push_back(formatted("AppArmor ({})", apparmor_advice()));
+    missing.emplace_back("AppArmor");
+    advice.push_back(apparmor_advice());
   }
   if (missing.empty()) return;
-  fail(ErrorCode::kHostUnfit, "{} demands {}",
-       plan.strict ? "--strict" : "limits.enforcement = \"cgroup\"", join(missing, " and "));
+  fail(ErrorCode::kHostUnfit, "{} demands {}; {}",
+       plan.strict ? "--strict" : "limits.enforcement = \"cgroup\"", join(missing, " and "),
+       join(advice, "; and "));
 }
 
 void Sandbox::clone_init() {

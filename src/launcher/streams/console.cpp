@@ -33,6 +33,9 @@ void Console::say(std::string_view text, Tone tone) {
         coloured ? formatted("sbx-exec: \x1b[{}m{}\x1b[0m", tone == Tone::kGood ? 32 : 31, safe)
                  : "sbx-exec: " + safe);
   }
+  if (log_ == &errors_ || log_->error() == 0) return;
+  log_ = &errors_;  // rather there than nowhere
+  say(text, tone);
 }
 
 void Console::send_event(std::string_view line) {

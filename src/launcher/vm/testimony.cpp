@@ -32,8 +32,8 @@ bool is_plausible(const Ended& ended) {
 }
 
 bool is_plausible(const Refused& refused) {
-  return refused.code <= ErrorCode::kHostUnfit && refused.code != ErrorCode::kBusy &&
-         refused.cause.size() <= kLongestRefusal && refused.fix.size() <= kLongestRefusal;
+  return refused.code <= ErrorCode::kHostUnfit && refused.cause.size() <= kLongestRefusal &&
+         refused.fix.size() <= kLongestRefusal;
 }
 
 template <typename Statement>

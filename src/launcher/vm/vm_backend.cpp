@@ -17,8 +17,14 @@ std::string fresh_seed() {
   return seed;
 }
 
+// Any other code would say something of the host, of which a guest knows nothing.
 Failure failure_of(const Refused& refused) {
-  return {refused.code, "in the guest: " + escaped(refused.cause), {escaped(refused.fix)}};
+  using enum ErrorCode;
+  const bool is_of_command =
+      refused.code == kCommandNotFound || refused.code == kCommandNotExecutable;
+  return {is_of_command ? refused.code : kVmFailed,
+          "in the guest: " + escaped(refused.cause),
+          {refused.fix.empty() ? "" : "its advice: " + escaped(refused.fix)}};
 }
 
 class VmBackend : public Backend {
@@ -141,8 +147,9 @@ class VmBackend : public Backend {
   }
 
   void take_refusal(const Refused& refused) {
-    if (guest().running() && exit_code_of(refused.code) == kExitRefused) throw failure_of(refused);
-    context_.note_not_started(failure_of(refused));
+    const Failure failure = failure_of(refused);
+    if (guest().running() && failure.code() == ErrorCode::kVmFailed) throw Failure(failure);
+    context_.note_not_started(failure);
   }
 
   void take_end(const Ended& ended) {

@@ -54,10 +54,11 @@ void derive_machine(Profile& profile) {
 
 std::vector<Setting> settings_of_option(const std::string& option) {
   const std::size_t equals = option.find('=');
-  if (equals == std::string::npos) fail("write KEY=VALUE, as in --set limits.wall=2m");
+  if (equals == std::string::npos)
+    fail("it has no value; write KEY=VALUE, as in --set limits.wall=2m");
   const std::string key(trim(option.substr(0, equals)));
   const std::string value = option.substr(equals + 1);
-  if (key == "extends") fail("choose the base with --profile");
+  if (key == "extends") fail("it cannot be set; choose the base with --profile");
   std::vector<Setting> settings = read_assignment(key, value);
   // A variable is text, even where it looks like a number.
   if (key.starts_with(kVariablePrefix) && !std::holds_alternative<std::string>(settings[0].value)) {

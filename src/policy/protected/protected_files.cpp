@@ -59,6 +59,7 @@ std::vector<ProtectedPath> protected_paths(const Profile& profile, const RunRequ
   }
   if (!request.report.empty()) paths.push_back({kReport, request.report});
   if (!request.log.empty()) paths.push_back({kLog, request.log});
+  if (!request.status_fd.empty()) paths.push_back({kEvents, "/proc/self/fd/" + request.status_fd});
   for (const std::string& path : profile.read_only) {
     paths.push_back({kShared, with_home_expanded(path)});
   }
@@ -90,6 +91,8 @@ std::string_view description_of(ProtectedPath::Role role) {
       return "the --report of this run";
     case kLog:
       return "the --log of this run";
+    case kEvents:
+      return "the file of --status-fd";
     case kShared:
       break;
   }

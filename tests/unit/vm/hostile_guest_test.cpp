@@ -94,7 +94,7 @@ TEST_CASE("a guest cannot state what no job could have done") {
                              Ended{.denials = std::vector<Denial>(33, {"socket", "", 1})}}) {
     CHECK(answer_to(exit_frame(ended)) == "a value is out of its range");
   }
-  CHECK(answer_to(frame_bytes({"mine", 2, kError, encode(Refused{ErrorCode::kBusy, "fine"})})) ==
+  CHECK(answer_to(frame_bytes({"mine", 2, kError, encode(Refused{ErrorCode{200}, "fine"})})) ==
         "a value is out of its range");
 }
 
