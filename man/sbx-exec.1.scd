@@ -61,7 +61,8 @@ out/summary.csv: job.py sales.csv
 	Show a host path read-only at the same path, for big data and toolchains.
 	One below the caller's directory is also at its relative path in the working
 	directory, unless export.allow leads into it or spells it out, or another
-	input has that name. Refused are /, a home directory itself, anything in /run, /proc, /sys or
+	input has that name. A directory with mounts inside, or on a host without
+	overlays, is a link there. Refused are /, a home directory itself, anything in /run, /proc, /sys or
 	/dev, a socket, and a path that holds the state directory or covers one of
 	the sandbox's own mounts.
 
@@ -228,22 +229,25 @@ readable by others.
 	caller's own files change only by a delivery.
 
 	An input whose content the job has left as it was is no output, whatever was
-	done to its times or mode. A changed one is a candidate like any other file.
+	done to its times or mode, so long as its owner may still read it. A changed one is a candidate like any other file.
 	One that export.allow spells out is a candidate once the job has written,
 	replaced or otherwise touched it, even with the same bytes; until then it
 	does not satisfy export.require. Removing a file is not an output.
 
 	The copies are the job's own, always readable by it, and never setuid or
-	setgid. Hard links become separate files. Under filesystem.executable =
+	setgid. One that export.allow spells out is writable, and so is its directory.
+	Hard links become separate files. Under filesystem.executable =
 	false, an input that is a program, a library or a script that process.exec
 	admits is mounted read-only instead, so that it can still be run.
 
 /in
 	Read-only originals of the inputs: what *--in* names, what input.paths
 	matches, and each argument that names a file below the caller's directory.
+	A SQLite database brings its -wal or -journal file.
 
 	In a directory that *--in* names, a link that resolves inside it stays a
-	link; its target is made relative if need be. Any other link that stays below
+	link, unless export.allow spells it out; its target is made relative if need
+	be. Any other link that stays below
 	the caller's directory becomes a copy. One that leaves that directory or is
 	broken is skipped, or refused if it was named.
 

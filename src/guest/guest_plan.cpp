@@ -72,6 +72,9 @@ Planned plan_in_guest(const JobOrder& order, int volume) {
   }
   Planned planned{.plan = order.plan, .staged_command = order.staged_command};
   unpack_staged_command(order, volume, planned.plan);
+  for (SharedPath& shared : planned.plan.shared_paths) {
+    if (shared.kind != SharedPath::Kind::kFile) shared.kind = SharedPath::Kind::kCopiedDirectory;
+  }
   plan_command(profile, root, planned);
   return planned;
 }

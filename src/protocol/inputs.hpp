@@ -45,9 +45,15 @@ struct InputLink {
 
 // A --ro path that is also at its relative path in the working directory.
 struct SharedPath {
+  enum class Kind {
+    kFile,
+    kHostDirectory,
+    kCopiedDirectory,  // a guest's, with nothing but files and links in it
+  };
+
   std::string name;
   std::string path;  // in the job's root, without links
-  bool is_directory = false;
+  Kind kind = Kind::kFile;
 };
 
 // For codec.hpp.
@@ -68,7 +74,7 @@ void members(Codec& codec, InputLink& link) {
 
 template <typename Codec>
 void members(Codec& codec, SharedPath& shared) {
-  codec(shared.name, shared.path, shared.is_directory);
+  codec(shared.name, shared.path, shared.kind);
 }
 
 }  // namespace sbx

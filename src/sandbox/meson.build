@@ -29,5 +29,6 @@ sandbox_lib = static_library('sandbox',
   'root/planting.cpp',
   'root/proc_view.cpp',
   'root/root.cpp',
+  'root/shared_paths.cpp',
   dependencies: sandbox_deps)
 sandbox_dep = declare_dependency(link_with: sandbox_lib, dependencies: sandbox_deps)

@@ -1,6 +1,9 @@
 """Inputs are real files that the job may change, and only a changed one is an output."""
+import contextlib
 import os
 import signal
+import socket
+import sqlite3
 from pathlib import Path
 
 import pytest
@@ -50,6 +53,7 @@ def check_that_content_decides(sbx, runner):
     assert (sbx.work / "forged.txt").read_text() == (sbx.work / "removed.txt").read_text() == "old"
 
 
+@pytest.mark.guest
 def test_content_decides_what_has_changed(sbx):
     check_that_content_decides(sbx, sbx)
 
@@ -217,3 +221,70 @@ def test_a_failed_job_is_told_the_spelling_that_keeps_the_paths(sbx_user, option
     assert hints[-1]["code"] == "input_renamed"
     assert hints[-1]["message"].endswith(f"write --in {spelling}")
     assert shell(sbx_user, "cat data/x.csv", "--in", spelling).expect().report["hints"] == []
+
+
+@pytest.mark.guest
+def test_a_shared_directory_leads_to_no_fifo_or_socket_of_the_hosts(sbx):
+    shared = sbx.write("d/file", "read\n").parent
+    os.mkfifo(shared / "fifo")
+    reach = """
+        import os, socket
+        print(open("d/file").read(), os.path.islink("d"))
+        for attempt in (lambda: os.open("d/fifo", os.O_WRONLY | os.O_NONBLOCK),
+                        lambda: socket.socket(socket.AF_UNIX).connect("d/socket")):
+            try:
+                attempt()
+                print("reached")
+            except OSError:
+                print("refused")"""
+    with socket.socket(socket.AF_UNIX) as mock, open(shared / "fifo", "r+b", buffering=0):
+        mock.bind(str(shared / "socket"))
+        mock.listen()
+        for name in ("fifo", "socket"):
+            (shared / name).chmod(0o666)
+        assert sbx.python_outside(reach).stdout.split() == ["read", "False", "reached", "reached"]
+        assert sbx.python(reach, "--ro", "d").stdout.split() == [
+            "read", "False", "refused", "refused"]
+
+
+def test_a_shared_directory_with_a_mount_inside_is_whole(sbx_user):
+    sbx_user.mkdir("d/mount")
+    result = sbx_user.outside("unshare", "-Urm", "sh", "-ec", """
+        mount -t tmpfs none d/mount; echo inner > d/mount/a
+        sbx-exec --ro d --set export.unlisted=reject -- sh -c 'cat d/mount/a'""")
+    assert result.expect().stdout == "inner\n"
+
+
+def test_a_database_brings_its_log_and_is_not_delivered_under_it(sbx_root):
+    with contextlib.closing(sqlite3.connect(sbx_root.work / "a.db", isolation_level=None)) as held:
+        held.executescript("pragma journal_mode=wal; create table t (n); insert into t values (1)")
+        count = sbx_root.run("--", "sqlite3", "a.db", "select count(*) from t")
+        assert count.expect().stdout == "1\n"
+        insert = ("--export", "a.db", "-o", ".", "--", "sqlite3", "a.db", "insert into t values (2)")
+        assert sbx_root.run(*insert).expect(125).report["error_code"] == "would_overwrite"
+    sbx_root.run(*insert).expect()
+    assert sbx_root.outside("sqlite3", "a.db", "select sum(n) from t").stdout == "3\n"
+
+
+def test_what_is_exported_by_name_can_be_written(sbx_user):
+    sbx_user.write("d/v1.txt", "one\n")
+    sbx_user.write("d/locked.txt", "one\n", 0o444)
+    (sbx_user.work / "d/latest.txt").symlink_to("v1.txt")
+    (sbx_user.work / "d").chmod(0o555)
+    names = ("d/latest.txt", "d/locked.txt", "d/new.txt")
+    shell(sbx_user, f"echo two | tee {' '.join(names)}", "--in", "d",
+          *(f"--export={name}" for name in names)).expect()
+    assert delivered(sbx_user) == dict.fromkeys(names, "two\n")
+
+
+def test_an_object_file_can_be_removed_where_nothing_may_be_executed(sbx_user):
+    sbx_user.write("a.c", "int a;")
+    sbx_user.outside("gcc", "-c", "a.c").expect()
+    sbx_user.run("-p", "standard", "--", "rm", "a.o").expect()
+
+
+def test_an_optional_export_onto_an_input_is_refused_before_the_job_runs(sbx_user):
+    sbx_user.write("f.txt", "mine")
+    result = shell(sbx_user, "echo ran", "--in", "f.txt:g.txt", "-o", ".",
+                   settings={"export.allow": ["f.txt"]}).expect(125)
+    assert result.stdout == "" and result.report["error_code"] == "would_overwrite"

@@ -10,6 +10,7 @@
 #include "base/hooks.hpp"
 #include "base/text.hpp"
 #include "launcher/export/destination.hpp"
+#include "protocol/export/paths.hpp"
 #include "state/delivery/cut_off.hpp"
 #include "state/delivery/permissions.hpp"
 #include "state/temporaries.hpp"
@@ -211,6 +212,14 @@ void check_destination(const Plan& plan) {
   for (const std::string& required : plan.export_rules.require) {
     if (!is_glob(required)) check_target(plan, destination, required);
   }
+  // What is merely in the way of the others matters only if the job writes them.
+  const PathList required(plan.export_rules.require);
+  for (const std::string& allowed : plan.export_rules.allow) try {
+      if (!is_glob(allowed) && !required.spells_out(allowed))
+        check_target(plan, destination, allowed);
+    } catch (const Failure& failure) {
+      if (failure.code() == ErrorCode::kWouldOverwrite) throw;
+    }
 }
 
 std::vector<std::string> likely_directories(const Plan& plan) {

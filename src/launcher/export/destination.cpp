@@ -12,6 +12,7 @@
 #include "base/paths.hpp"
 #include "base/text.hpp"
 #include "policy/protected/protected_files.hpp"
+#include "policy/protected/sqlite_files.hpp"
 #include "protocol/export/paths.hpp"
 
 namespace sbx {
@@ -91,6 +92,14 @@ class TargetGuard {
     refuse_if_protected(files_, places, shown);
     const auto status = places.back().exists() ? try_status(AT_FDCWD, target) : std::nullopt;
     if (!status) return;
+    for (const std::string& ending : sqlite_companions(target)) {
+      if (allowed_.spells_out(path + ending)) continue;
+      fail(ErrorCode::kWouldOverwrite,
+           "cannot deliver to {0}: SQLite would lay {0}{1} over it, and changes would be lost; "
+           "close the database, or open it once if nothing has it open, or choose another "
+           "directory with --out",
+           shown, ending);
+    }
     for (const Input* input : inputs_at(path, target, *status)) {
       if (input->name != path) {
         refuse_destination(shown, "that would replace an input of this run",

@@ -42,8 +42,10 @@ Planted planted_by(const SandboxPlan& plan, const std::vector<StagedInput>& stag
   }
   std::set<std::string_view> directories;
   for (const InputDirectory& directory : plan.input_directories) directories.insert(directory.name);
-  // The sealed view has no mounts, only the empty places where they were.
-  for (const auto& [name, path, is_directory] : plan.shared_paths) {
+  // The sealed view has no mounts, only the empty places where they were, or links in their stead.
+  for (const auto& [name, path, kind] : plan.shared_paths) {
+    const bool is_directory = kind != SharedPath::Kind::kFile;
+    if (is_directory) planted.links.push_back({name, path});
     if (!is_directory) planted.files.push_back({name, 0, sha256_of("")});
     for (auto above = is_directory ? std::string_view(name) : parent_of(name); !above.empty();
          above = parent_of(above)) {
@@ -51,6 +53,7 @@ Planted planted_by(const SandboxPlan& plan, const std::vector<StagedInput>& stag
     }
   }
   std::ranges::sort(planted.files, {}, &PlantedFile::name);
+  std::ranges::sort(planted.links, {}, &InputLink::name);
   planted.directories = {directories.begin(), directories.end()};
   return planted;
 }

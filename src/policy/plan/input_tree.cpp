@@ -4,6 +4,7 @@
 #include <set>
 
 #include "base/failure.hpp"
+#include "base/glob.hpp"
 #include "base/paths.hpp"
 #include "base/text.hpp"
 
@@ -91,11 +92,15 @@ bool InputTree::admits_mount(const std::string& name, const std::string& path) c
     if (files_.contains(std::string(above))) return false;
   }
   if (const Input* input = file_at(name)) return is_shown(*input);
-  for (auto below = files_.lower_bound(name + "/");
-       below != files_.end() && is_within(below->first, name); ++below) {
-    if (!is_shown(below->second)) return false;
-  }
-  return true;
+  const auto all_below = [&](const auto& entries, const auto& holds) {
+    return std::all_of(entries.lower_bound(name + "/"), entries.lower_bound(name + char{'/' + 1}),
+                       holds);
+  };
+  const auto is_there = [&](const auto& entry) {
+    return path_exists(path + entry.first.substr(name.size()));
+  };
+  return all_below(files_, [&](const auto& entry) { return is_shown(entry.second); }) &&
+         all_below(directories_, is_there) && all_below(links_, is_there);
 }
 
 void InputTree::write_to(Plan& plan) const {
@@ -105,13 +110,21 @@ void InputTree::write_to(Plan& plan) const {
   for (const SharedPath& shared : plan.shared_paths) mounted.insert(shared.name);
   for (const auto& [name, file] : files_) {
     Input& input = plan.inputs.emplace_back(file);
-    if (input.use == Input::Use::kCopy && spelled_out.contains(name))
+    if (input.use == Input::Use::kCopy && spelled_out.contains(name)) {
       input.use = Input::Use::kOutput;
+      input.mode |= S_IWUSR;
+    }
     for (std::string_view path = name; !path.empty(); path = parent_of(path)) {
       if (mounted.contains(path)) input.use = Input::Use::kNone;
     }
   }
-  for (const auto& [name, directory] : directories_) plan.input_directories.push_back(directory);
+  std::set<std::string_view> written_in;
+  for (const std::string_view output : spelled_out) {
+    if (!is_glob(output)) written_in.insert(parent_of(output));
+  }
+  for (const auto& [name, directory] : directories_) {
+    plan.input_directories.emplace_back(directory).mode |= written_in.contains(name) ? S_IWUSR : 0;
+  }
   for (const auto& [name, link] : links_) plan.input_links.push_back(link.link);
 }
 

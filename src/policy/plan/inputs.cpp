@@ -10,6 +10,7 @@
 #include "base/text.hpp"
 #include "base/units.hpp"
 #include "policy/plan/command/installation.hpp"
+#include "policy/protected/sqlite_files.hpp"
 
 namespace sbx {
 namespace {
@@ -84,7 +85,8 @@ std::string relative_target(std::string_view link, std::string_view target) {
 // A glob that happens to match a file's name is no reason to hide that file.
 bool export_leads_into(const ExportRules& rules, const SharedPath& shared) {
   return std::ranges::any_of(rules.allow, [&](const std::string& entry) {
-    return entry == shared.name || (shared.is_directory && glob_leads_through(entry, shared.name));
+    return entry == shared.name ||
+           (shared.kind != SharedPath::Kind::kFile && glob_leads_through(entry, shared.name));
   });
 }
 
@@ -110,7 +112,17 @@ void InputChooser::add_in_place(const std::string& name, const std::string& sour
     if (tree_.has_directory(directory)) continue;
     if (const auto above = try_status(AT_FDCWD, directory)) tree_.add_directory(directory, *above);
   }
+  add_with_companions(name, source, status);
+}
+
+void InputChooser::add_with_companions(const std::string& name, const std::string& source,
+                                       const FileStatus& status) {
   tree_.add_file(name, source, status);
+  for (const std::string& ending : sqlite_companions(source)) {
+    const auto companion = try_status(AT_FDCWD, source + ending, AT_SYMLINK_NOFOLLOW);
+    if (companion && !tree_.has(name + ending))
+      tree_.add_file(name + ending, source + ending, *companion);
+  }
 }
 
 void InputChooser::add_chosen(const Input& input) {
@@ -137,7 +149,7 @@ void InputChooser::add_named(const std::string& option) {
   } else if (name.empty()) {
     fail(ErrorCode::kUsage, "--in {}: a file needs a name after the colon", escaped(option));
   } else {
-    tree_.add_file(tree_.resolve(name), *source, *status);
+    add_with_companions(tree_.resolve(name), *source, *status);
   }
 }
 
@@ -252,7 +264,7 @@ void InputChooser::visit(Walk& walk, const std::string& path, const std::string&
   if (!S_ISDIR(status->st_mode) && !S_ISREG(status->st_mode)) {
     note_skipped(escaped(name) + " was skipped: it is not a regular file");
   } else if (source != path && !walk.by_glob && is_within(source, walk.top) &&
-             (!tree_.has(name) || tree_.is_behind_link(name))) {
+             (!tree_.has(name) || tree_.is_behind_link(name)) && !is_output(name, *status)) {
     keep_link(walk, path, name, source);
   } else if (S_ISDIR(status->st_mode)) {
     if (!walk.by_glob || may_lead_to_match(name)) descend(walk, source, name);
@@ -261,6 +273,11 @@ void InputChooser::visit(Walk& walk, const std::string& path, const std::string&
   } else if (matches(name) && !is_shown_instead(source, *status)) {
     add_in_place(name, source, *status);
   }
+}
+
+// A link is never exported, so one that export.allow spells out is planted as a file.
+bool InputChooser::is_output(const std::string& name, const FileStatus& status) const {
+  return S_ISREG(status.st_mode) && exported_.spells_out(name);
 }
 
 // A target that would not lead there in the sandbox, such as an absolute one, is spelled anew.
@@ -329,7 +346,9 @@ void InputChooser::share_in_place(const std::vector<JobRoot::Shown>& shown, Plan
       paths[below(spelling, here)] = path;
   }
   for (const auto& [name, path] : paths) {
-    const SharedPath shared{name, path, path_exists(path + "/.")};
+    const SharedPath shared{
+        name, path,
+        path_exists(path + "/.") ? SharedPath::Kind::kHostDirectory : SharedPath::Kind::kFile};
     const auto holds_it = [&](const std::string& top) { return is_within(shared.name, top); };
     if (std::ranges::any_of(shared_, holds_it) || export_leads_into(plan.export_rules, shared) ||
         !tree_.admits_mount(name, path))

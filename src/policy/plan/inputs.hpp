@@ -7,12 +7,14 @@
 #include "policy/plan/input_tree.hpp"
 #include "policy/plan/job_root.hpp"
 #include "policy/profile/profile.hpp"
+#include "protocol/export/paths.hpp"
 
 namespace sbx {
 
 class InputChooser {
  public:
-  InputChooser(const InputRules& rules, const JobRoot& root) : rules_(rules), root_(root) {}
+  InputChooser(const Profile& profile, const JobRoot& root)
+      : rules_(profile.input), exported_(profile.export_rules.allow), root_(root) {}
 
   void add_chosen(const Input& input);
   // --in PATH[:NAME]
@@ -42,6 +44,9 @@ class InputChooser {
 
   const std::string& caller();
   void add_in_place(const std::string& name, const std::string& source, const FileStatus& status);
+  void add_with_companions(const std::string& name, const std::string& source,
+                           const FileStatus& status);
+  [[nodiscard]] bool is_output(const std::string& name, const FileStatus& status) const;
   void keep_link(const Walk& walk, const std::string& path, const std::string& name,
                  const std::string& source);
   void share_in_place(const std::vector<JobRoot::Shown>& shown, Plan& plan);
@@ -54,6 +59,7 @@ class InputChooser {
   [[nodiscard]] bool may_lead_to_match(const std::string& name) const;
 
   const InputRules& rules_;
+  PathList exported_;
   const JobRoot& root_;
   std::string caller_;
   InputTree tree_;

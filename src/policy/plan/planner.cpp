@@ -141,7 +141,7 @@ Planned make_plan(const Profile& profile, const RunRequest& request,
   for (const std::string& path : profile.read_only) shown.push_back(root.add_read_only(path));
   root.add_pinned();
 
-  InputChooser inputs(profile.input, root);
+  InputChooser inputs(profile, root);
   for (const Input& input : request.chosen_inputs) inputs.add_chosen(input);
   for (const std::string& option : request.inputs) inputs.add_named(option);
   const std::vector<std::string>& command = request.command;

@@ -1,5 +1,7 @@
 #include "sandbox/root/planting.hpp"
 
+#include <elf.h>
+
 #include <algorithm>
 #include <array>
 
@@ -7,6 +9,7 @@
 #include "base/files.hpp"
 #include "base/text.hpp"
 #include "sandbox/root/mounts.hpp"
+#include "sandbox/root/shared_paths.hpp"
 
 namespace sbx {
 namespace {
@@ -60,8 +63,9 @@ class StagedBytes {
 
 // A library, a program, or a script that process.exec admits.
 bool is_code(const SandboxPlan& plan, const Input& input, int in) {
-  const std::string head = try_read_file(in, input.name, 4).value_or("");
-  if (head == "\177ELF") return true;
+  constexpr std::size_t kElfType = offsetof(Elf64_Ehdr, e_type);
+  const std::string head = try_read_file(in, input.name, kElfType + 1).value_or("");
+  if (head.starts_with("\177ELF")) return head.back() == ET_EXEC || head.back() == ET_DYN;
   const auto admits = [&](const std::string& path) {
     return is_within("/out/" + input.name, path);
   };
@@ -77,13 +81,6 @@ void cover_code(const SandboxPlan& plan, int in, int out) {
   }
 }
 
-void mount_shared(const SharedPath& shared, int out) {
-  const std::string directory(shared.is_directory ? shared.name : parent_of(shared.name));
-  if (!directory.empty()) make_directories(out, directory, 0755);
-  if (!shared.is_directory) open_file(out, shared.name, O_WRONLY | O_CREAT | O_EXCL, 0444);
-  attach(clone_host_tree(shared.path, kReadOnly).get(), out, shared.name);
-}
-
 }  // namespace
 
 void plant_inputs(const SandboxPlan& plan, int staged, int in, int out) {
@@ -95,6 +92,7 @@ void plant_inputs(const SandboxPlan& plan, int staged, int in, int out) {
   for (const Input& input : plan.inputs) {
     bytes.copy_next(input, input.use == Input::Use::kNone ? std::vector{in} : both);
   }
+  for (const SharedPath& shared : plan.shared_paths) make_mount_point(shared, out);
   for (const int top : both) {
     for (const auto& [name, target, modified] : plan.input_links) {
       check(symlinkat(target.c_str(), top, name.c_str()), "create {}", escaped(name));
