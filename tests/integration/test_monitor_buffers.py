@@ -214,6 +214,7 @@ def test_buffers_that_hold_little_change_nothing(sbx, what):
     assert inside.report["denials"] == [] and inside.report["limits_hit"] == []
 
 
+@pytest.mark.guest
 def test_what_cannot_be_counted_is_refused(sbx_user):
     code = """
         def error_of(result):

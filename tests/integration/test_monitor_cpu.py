@@ -76,6 +76,7 @@ def test_a_job_that_waits_for_its_children_is_not_traced(sbx_user):
         assert result.stdout.split()[-1] == expected
 
 
+@pytest.mark.guest
 def test_a_traced_job_gives_the_same_answers(sbx):
     code = PRELUDE + textwrap.dedent("""
         ignore()
