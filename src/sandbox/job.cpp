@@ -78,9 +78,17 @@ void take_identity(const JobStart& start, bool in_cgroup) {
   if (!hooks::weakened("capabilities")) drop_capabilities();
 }
 
+// An init that fails closes the gate, and tells the launcher why. A word from here could come
+// first.
+Received await_init(const Channel& gate, MessageType type) {
+  std::optional<Received> received = gate.receive();
+  if (!received || received->message.type != type) _exit(kSetupFailed);
+  return std::move(*received);
+}
+
 // Init's pivot moves every process of the mount namespace. That is read back here.
 void follow_into_root(const Channel& gate) {
-  const FileStatus built = status_of(gate.expect(MessageType::kReady).descriptors.at(0).get());
+  const FileStatus built = status_of(await_init(gate, MessageType::kReady).descriptors.at(0).get());
   const auto own = try_status(AT_FDCWD, "/");
   if (!own || !is_same_file(*own, built)) fail("the job is not in the new root");
   check(chdir("/out"), "enter /out");
@@ -130,7 +138,7 @@ Message confine(const JobStart& start) {
       listener.push_back(load_job_filter(program).release());  // close-on-exec
     }
     confined.confinement.seccomp = !listener.empty();
-    start.gate.expect(MessageType::kRelease);
+    await_init(start.gate, MessageType::kRelease);
     if (monitored && !plan.filters.metered.empty() && !listener.empty()) {
       start.gate.send(confined, listener);
       listener.clear();

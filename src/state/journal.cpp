@@ -4,6 +4,7 @@
 #include <chrono>
 #include <cstdio>
 #include <nlohmann/json.hpp>
+#include <tuple>
 
 #include "base/failure.hpp"
 #include "base/files.hpp"
@@ -99,7 +100,7 @@ std::optional<Journal> Journal::open(const StateDirectory& state, const JournalN
   }
   // Only its lock can show that its launcher lives, so it is worth opening.
   if ((status->st_mode & 0600U) != 0600U && status->st_uid == geteuid() && status->st_nlink == 1)
-    fchmodat(state.attempts(), file.c_str(), 0600, AT_SYMLINK_NOFOLLOW);
+    std::ignore = fchmodat(state.attempts(), file.c_str(), 0600, AT_SYMLINK_NOFOLLOW);
   journal.file_ = try_open(state.attempts(), file, O_RDWR | O_APPEND | O_NOFOLLOW | O_NONBLOCK);
   if (journal.file_) return journal;
   if (errno == ENOENT) return std::nullopt;

@@ -17,6 +17,7 @@ void fuzz(std::string_view input) {
     require(static_cast<std::size_t>(ended->limit) < sbx::kLimitKeys.size(), "a limit exists");
   }
   if (const auto& refused = whole.refused()) {
-    require(refused->exit_code >= 125 && refused->exit_code <= 127, "a refusal is no success");
+    require(refused->code <= sbx::ErrorCode::kHostUnfit,
+            "a refusal has a code that a guest may give");
   }
 }

@@ -165,7 +165,8 @@ def test_delivery_spares_the_same_files(project):
 def test_a_glob_is_refused_at_delivery(project, name):
     project.env["SBX_STATE_DIR"] = str(project.work / "state")
     options = ("-o", ".", "--ro", "shared", "--export", "**", "--", "sh", "-c")
-    result = project.run(*options, f"mkdir -p state/attempts shared; echo 1 | tee a.txt {name}").expect(125)
+    script = f"mkdir -p state/attempts shared; echo 1 | tee a.txt {name}"
+    result = project.run(*options, script).expect(125)
     assert result.report["error_code"] == "would_overwrite"
     assert not (project.work / "a.txt").exists()
     assert not (project.work / name).exists() or (project.work / name).read_text() != "1\n"

@@ -143,12 +143,13 @@ def test_code_among_the_inputs_runs_where_the_jobs_own_may_not(sbx_user):
     sbx_user.write("a.c", "int answer(void) { return 42; }")
     sbx_user.outside("gcc", "-shared", "-o", "a.so", "a.c").expect()
     sbx_user.write("helper", "#!/bin/sh\necho helped\n", 0o755)
-    result = sbx_user.python("""
+    job = """
         import ctypes, shutil, subprocess
         print(ctypes.CDLL("./a.so").answer())
         subprocess.run("./helper")
-        ctypes.CDLL(shutil.copy("a.so", "./own.so"))""", "-p", "data", "--in", "a.so", "--in",
-        "helper", settings={"process.exec": ["/in/helper", "/bin/sh"]}).expect(1)
+        ctypes.CDLL(shutil.copy("a.so", "./own.so"))"""
+    result = sbx_user.python(job, "-p", "data", "--in", "a.so", "--in", "helper",
+                             settings={"process.exec": ["/in/helper", "/bin/sh"]}).expect(1)
     assert result.stdout == "42\nhelped\n" and "own.so: failed to map" in result.stderr
 
 

@@ -185,8 +185,10 @@ class OverwriteCheck {
 }  // namespace
 
 std::vector<Failure> refuse_overwrites(RunRequest& request, const KnownFiles& known) {
+  // A run that goes ahead checks its destination as it starts, and once is enough.
+  const bool goes_ahead = known.plan != nullptr && !known.run_fails;
   const bool writes = !request.report.empty() || !request.log.empty() ||
-                      !known.draft.profile.export_rules.allow.empty();
+                      (!goes_ahead && !known.draft.profile.export_rules.allow.empty());
   return writes ? OverwriteCheck(request, known).run() : std::vector<Failure>{};
 }
 

@@ -208,7 +208,7 @@ class Shipment {
 
 void check_destination(const Plan& plan) {
   if (plan.export_rules.allow.empty()) return;
-  const Destination destination = find_destination(plan);
+  const Destination destination = find_unprotected_destination(plan);
   for (const std::string& required : plan.export_rules.require) {
     if (!is_glob(required)) check_target(plan, destination, required);
   }

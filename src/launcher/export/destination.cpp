@@ -87,6 +87,10 @@ class TargetGuard {
     }
   }
 
+  void check_directory(const std::string& destination) {
+    refuse_if_protected(files_, {place_behind(destination)}, escaped(destination));
+  }
+
   void check(const std::string& path, const std::string& target, std::string_view shown) {
     const std::vector<Place> places = places_written_by(target);
     refuse_if_protected(files_, places, shown);
@@ -163,6 +167,14 @@ Destination find_destination(const Plan& plan) {
     if (name != ".") missing = formatted("{}/{}", name, missing);
     path = std::string(parent_of(path));
   }
+}
+
+Destination find_unprotected_destination(const Plan& plan) {
+  auto guard = std::make_shared<TargetGuard>(plan);
+  guard->check_directory(plan.destination);
+  Destination destination = find_destination(plan);
+  destination.guard = std::move(guard);
+  return destination;
 }
 
 std::string absolute_path(const Destination& destination, std::string_view path) {

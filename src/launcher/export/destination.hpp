@@ -21,6 +21,8 @@ struct Destination {
 
 // Throws unless `existing` is a directory that the caller may write to.
 Destination find_destination(const Plan& plan);
+// The same, and throws if the destination itself is protected.
+Destination find_unprotected_destination(const Plan& plan);
 
 // The absolute path of `path` below the destination.
 std::string absolute_path(const Destination& destination, std::string_view path);

@@ -1,7 +1,6 @@
 // What the launcher tells the exporter.
 #pragma once
 
-
 #include "protocol/codec.hpp"
 #include "protocol/export/planted.hpp"
 #include "protocol/export/rules.hpp"

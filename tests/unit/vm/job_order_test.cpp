@@ -10,10 +10,10 @@ TEST_CASE("the order's layout changes only together with the protocol's version"
   JobOrder order;
   order.plan.inputs.emplace_back();
   order.plan.input_directories.emplace_back();
-order.plan.input_links.emplace_back();
-order.plan.shared_paths.emplace_back();
-order.planted.files.emplace_back();
-order.shared.emplace_back().files.emplace_back();
+  order.plan.input_links.emplace_back();
+  order.plan.shared_paths.emplace_back();
+  order.planted.files.emplace_back();
+  order.shared.emplace_back().files.emplace_back();
   CHECK(kProtocolVersion == 3);
   CHECK(encode(order).size() == 600);
 }
