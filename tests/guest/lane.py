@@ -162,6 +162,8 @@ def main():
     options.arguments += sys.argv[split + 1:]
     if os.uname().machine != "x86_64":
         parser.error("the guest lane needs an x86-64 host")
+    if options.results:
+        options.results.mkdir(parents=True, exist_ok=True)
 
     with ThreadPoolExecutor() as pool:
         releases = options.debian or SUITES

@@ -261,7 +261,7 @@ def test_a_database_brings_its_log_and_is_not_delivered_under_it(sbx_root):
         held.executescript("pragma journal_mode=wal; create table t (n); insert into t values (1)")
         count = sbx_root.run("--", "sqlite3", "a.db", "select count(*) from t")
         assert count.expect().stdout == "1\n"
-        insert = ("--export", "a.db", "-o", ".", "--", "sqlite3", "a.db", "insert into t values (2)")
+        insert = ("--export", "a.db", "-o", ".", "--", "sqlite3", "a.db", "insert into t values(2)")
         assert sbx_root.run(*insert).expect(125).report["error_code"] == "would_overwrite"
     sbx_root.run(*insert).expect()
     assert sbx_root.outside("sqlite3", "a.db", "select sum(n) from t").stdout == "3\n"
