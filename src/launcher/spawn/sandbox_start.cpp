@@ -42,11 +42,11 @@ void require_demanded_layers(const SandboxPlan& plan, const JobCgroup& cgroup) {
     advice.push_back(cgroup_advice());
   }
   if (plan.strict && usable_landlock_abi() == 0) {
-    missing.emplace_back("Landlock");
+    missing.emplace_back("Landlock (this kernel has none that is usable)");
     advice.push_back(landlock_advice());
   }
   if (plan.strict && !under_own_apparmor_profile(open_file(AT_FDCWD, "/proc", O_PATH).get())) {
-    missing.emplace_back("AppArmor");
+    missing.emplace_back("AppArmor (the profile of sbx-exec is not in force)");
     advice.push_back(apparmor_advice());
   }
   if (missing.empty()) return;
