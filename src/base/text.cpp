@@ -109,6 +109,11 @@ bool is_within(std::string_view path, std::string_view directory) {
   return path.size() == directory.size() || directory == "/" || path[directory.size()] == '/';
 }
 
+std::string path_below(std::string_view path, std::string_view directory) {
+  path.remove_prefix(directory.size());
+  return std::string(path.substr(path.starts_with('/') ? 1 : 0));
+}
+
 std::optional<CodePoint> first_code_point(std::string_view text) {
   utf8proc_int32_t value = 0;
   const auto length = utf8proc_iterate(reinterpret_cast<const utf8proc_uint8_t*>(text.data()),

@@ -26,6 +26,8 @@ std::string_view base_name(std::string_view path);
 std::string_view parent_of(std::string_view path);
 // Whether `path` is `directory` or lies below it. Both are normalised already.
 bool is_within(std::string_view path, std::string_view directory);
+// What follows `directory` in a `path` that is within it.
+std::string path_below(std::string_view path, std::string_view directory);
 
 struct CodePoint {
   char32_t value;

@@ -170,9 +170,7 @@ class OverwriteCheck {
     const auto path = try_real_path(file.anchor);
     const auto top = try_real_path(request_.destination);
     if (!path || !top || !is_within(*path, *top)) return false;
-    const std::string name = path->substr(top->size());
-    return PathList(profile_.export_rules.allow)
-        .matches(name.substr(name.starts_with('/') ? 1 : 0));
+    return PathList(profile_.export_rules.allow).matches(path_below(*path, *top));
   }
 
   RunRequest& request_;

@@ -51,12 +51,6 @@ NamedInput parse_input_option(const std::string& option) {
                 {meant ? "did you mean " + shell_word(child_path(parent, *meant)) + "?" : ""});
 }
 
-// What follows `directory` in a `path` within it.
-std::string below(std::string_view path, std::string_view directory) {
-  path.remove_prefix(directory.size());
-  return std::string(path.substr(path.starts_with('/') ? 1 : 0));
-}
-
 // The option that makes `path` /in/NAME.
 std::string option_that_stages(const std::string& path, const std::string& name) {
   return "--in " + shell_word(base_name(path) == name ? path : path + ":" + name);
@@ -78,7 +72,7 @@ std::string relative_target(std::string_view link, std::string_view target) {
   std::string_view common = parent_of(link);
   for (; !common.empty() && !is_within(target, common); common = parent_of(common))
     way = child_path(way, "..");
-  way = child_path(way, below(target, common));
+  way = child_path(way, path_below(target, common));
   return way.empty() ? "." : way;
 }
 
@@ -286,7 +280,7 @@ void InputChooser::keep_link(const Walk& walk, const std::string& path, const st
   const auto target = try_read_link(AT_FDCWD, path);
   const auto status = try_status(AT_FDCWD, path, AT_SYMLINK_NOFOLLOW);
   if (!target || !status) refuse_missing_input(path, errno);
-  const std::string leads_to = child_path(walk.top_name, below(source, walk.top));
+  const std::string leads_to = child_path(walk.top_name, path_below(source, walk.top));
   tree_.add_link(
       {name, stays_within(path, *target, walk.top) ? *target : relative_target(name, leads_to),
        to_nanoseconds(status->st_mtim)},
@@ -343,7 +337,7 @@ void InputChooser::share_in_place(const std::vector<JobRoot::Shown>& shown, Plan
   for (const auto& [typed, path] : shown) {
     const std::string& spelling = is_within(typed, here) ? typed : path;
     if (!here.empty() && spelling != here && is_within(spelling, here))
-      paths[below(spelling, here)] = path;
+      paths[path_below(spelling, here)] = path;
   }
   for (const auto& [name, path] : paths) {
     const SharedPath shared{

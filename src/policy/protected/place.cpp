@@ -85,9 +85,7 @@ std::optional<std::string> path_on_file_system(const Place& place) {
     if (leading_number(line) != place.mount) continue;
     const auto fields = split(line, ' ');
     if (fields.size() < 5 || !is_within(path, fields[4])) break;
-    std::string_view rest = std::string_view(path).substr(fields[4].size());
-    if (rest.starts_with('/')) rest.remove_prefix(1);
-    return child_path(fields[3], rest);
+    return child_path(fields[3], path_below(path, fields[4]));
   }
   return std::nullopt;
 }

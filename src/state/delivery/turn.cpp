@@ -16,11 +16,10 @@ namespace {
 
 constexpr std::size_t kMostClaimDescriptors = 32;
 
-struct flock claim_on(std::string_view holder, std::string_view directory, short type) {
+struct flock claim_on(std::string_view holder, std::string_view path, short type) {
   constexpr off_t kFirstByte = 0x73627800;
   constexpr unsigned kBytes = 4093;  // the kernel keeps a file's locks in a list
-  std::string_view below = directory.substr(holder.size());
-  if (below.starts_with('/')) below.remove_prefix(1);
+  const std::string below = path_below(path, holder);
   unsigned sum = 0;
   for (const unsigned char letter : ascii_lower(below)) sum = (sum * 131 + letter) % kBytes;
   return {.l_type = type,
